@@ -1,0 +1,45 @@
+// Package buffer pools byte slices in sizes that are powers of two.
+package buffer
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	minShift = 12 // 4 KiB
+	maxShift = 22 // 4 MiB; larger buffers are too rare to keep
+)
+
+var pools [maxShift + 1]sync.Pool
+
+// Buffer is borrowed memory. Bytes holds whatever its last borrower left there.
+type Buffer struct{ Bytes []byte }
+
+// Capacity returns how much memory Get(size) takes.
+func Capacity(size int) int {
+	if size > 1<<maxShift {
+		return size
+	}
+	return 1 << shift(size)
+}
+
+func shift(size int) int { return bits.Len(uint(max(size, 1<<minShift) - 1)) }
+
+// Get borrows a buffer whose Bytes has the given length.
+func Get(size int) *Buffer {
+	if size <= 1<<maxShift {
+		if b, ok := pools[shift(size)].Get().(*Buffer); ok {
+			b.Bytes = b.Bytes[:size]
+			return b
+		}
+	}
+	return &Buffer{Bytes: make([]byte, size, Capacity(size))}
+}
+
+// Release gives the buffer back. Bytes may have been grown by append; it must not be used afterwards.
+func (b *Buffer) Release() {
+	if size := cap(b.Bytes); size >= 1<<minShift && size <= 1<<maxShift {
+		pools[bits.Len(uint(size))-1].Put(b)
+	}
+}
