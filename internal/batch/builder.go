@@ -1,0 +1,87 @@
+package batch
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+// Producer identifies an idempotent producer, and the sequence number of its batch's first record.
+type Producer struct {
+	ID       int64
+	Epoch    int16
+	Sequence int32
+}
+
+// Builder collects records into a batch. The zero value builds an uncompressed one with no producer.
+type Builder struct {
+	Codec    Codec
+	Producer *Producer
+
+	records       []byte
+	count         int32
+	baseTimestamp int64
+	maxTimestamp  int64
+}
+
+// Add copies in a record without headers. A nil key or value is null.
+func (b *Builder) Add(timestampMs int64, key, value []byte) {
+	if b.count == 0 {
+		b.baseTimestamp, b.maxTimestamp = timestampMs, timestampMs
+	}
+	b.maxTimestamp = max(b.maxTimestamp, timestampMs)
+
+	const attributes, headerCount = 0, 0 // one byte each
+	timestampDelta, offsetDelta := timestampMs-b.baseTimestamp, int64(b.count)
+	length := 2 + varintSize(timestampDelta) + varintSize(offsetDelta) + fieldSize(key) + fieldSize(value)
+
+	r := binary.AppendVarint(b.records, int64(length))
+	r = append(r, attributes)
+	r = binary.AppendVarint(r, timestampDelta)
+	r = binary.AppendVarint(r, offsetDelta)
+	r = appendField(r, key)
+	r = appendField(r, value)
+	b.records = append(r, headerCount)
+	b.count++
+}
+
+// Len is the size of the batch so far, with its header and before compression.
+func (b *Builder) Len() int { return HeaderSize + len(b.records) }
+
+// Build returns the records as a new batch at offset 0, and empties the builder for the next.
+func (b *Builder) Build() Batch {
+	producer := Producer{ID: -1, Epoch: -1, Sequence: -1}
+	if b.Producer != nil {
+		producer = *b.Producer
+	}
+	built := Batch(b.Codec.compress(make([]byte, HeaderSize), b.records))
+	built.putInt32(atLength, int32(len(built)-atLeaderEpoch))
+	built.SetLeaderEpoch(-1)
+	built[atMagic] = currentMagic
+	built[atFlags] = byte(b.Codec)
+	built.putInt32(atLastOffsetDelta, b.count-1)
+	built.putInt64(atBaseTimestamp, b.baseTimestamp)
+	built.putInt64(atMaxTimestamp, b.maxTimestamp)
+	built.putInt64(atProducerID, producer.ID)
+	binary.BigEndian.PutUint16(built[atProducerEpoch:], uint16(producer.Epoch))
+	built.putInt32(atBaseSequence, producer.Sequence)
+	built.putInt32(atRecordCount, b.count)
+	built.seal()
+
+	b.records, b.count = b.records[:0], 0
+	return built
+}
+
+func appendField(dst, field []byte) []byte {
+	if field == nil {
+		return binary.AppendVarint(dst, -1)
+	}
+	return append(binary.AppendVarint(dst, int64(len(field))), field...)
+}
+
+// Null's length, -1, takes one byte just as 0 does.
+func fieldSize(field []byte) int { return varintSize(int64(len(field))) + len(field) }
+
+func varintSize(v int64) int {
+	zigzag := uint64(v<<1) ^ uint64(v>>63)
+	return (bits.Len64(zigzag|1) + 6) / 7
+}
