@@ -1,0 +1,151 @@
+//go:build compat
+
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// startTimeout is generous because Kafka starts slowly on a busy machine.
+const startTimeout = 3 * time.Minute
+
+// Kind names a broker's implementation.
+type Kind string
+
+// The brokers that can be started.
+const (
+	Klamm Kind = "klamm"
+	Kafka Kind = "kafka"
+)
+
+// Options describes a broker to start.
+type Options struct {
+	Kind     Kind              // empty for Klamm
+	Settings map[string]string // as in server.properties
+}
+
+// Broker is a single-node cluster with id 1. Its methods must not be called
+// concurrently with Restart.
+type Broker struct {
+	Kind    Kind
+	Addr    string // HOST:PORT, the same after a restart
+	DataDir string
+	// ReadyAfter is how long the latest start took, from exec until it served.
+	ReadyAfter time.Duration
+
+	launcher launcher
+	folder   string     // holds DataDir; removed by Close
+	runs     []*Process // oldest first
+	down     bool       // by Stop or Kill
+}
+
+// launcher is what differs between the kinds.
+type launcher interface {
+	command() Command
+	// awaitReady returns the broker's address once it serves requests.
+	awaitReady(ctx context.Context, p *Process) (string, error)
+	// stop ends the broker with SIGTERM, and reports an unclean exit.
+	stop(p *Process) error
+}
+
+// Start starts a broker on a free port with an empty data folder, and returns
+// when it serves requests. The caller must call Close.
+func Start(options Options) (*Broker, error) {
+	folder, err := os.MkdirTemp("", "klamm-compat-")
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{Kind: options.Kind, DataDir: filepath.Join(folder, "data"), folder: folder, down: true}
+	switch options.Kind {
+	case Klamm, "":
+		b.Kind = Klamm
+		b.launcher, err = prepareKlamm(b.DataDir, options.Settings)
+	case Kafka:
+		b.launcher, err = prepareKafka(b.DataDir, options.Settings)
+	default:
+		err = fmt.Errorf("unknown broker %q: want %s or %s", options.Kind, Klamm, Kafka)
+	}
+	if err == nil {
+		err = b.Restart()
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// Restart starts the broker again on the same port and folder, after stopping
+// it cleanly unless Stop or Kill came first.
+func (b *Broker) Restart() error {
+	if err := b.Stop(); err != nil {
+		return err
+	}
+	p, err := b.launcher.command().Start()
+	if err != nil {
+		return err
+	}
+	b.runs = append(b.runs, p)
+	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
+	defer cancel()
+	addr, err := b.launcher.awaitReady(ctx, p)
+	if err != nil {
+		p.Kill()
+		return err
+	}
+	b.Addr, b.ReadyAfter, b.down = addr, time.Since(p.started), false
+	return nil
+}
+
+// Stop sends SIGTERM and waits. It is an error if the broker does not exit
+// cleanly, or had died by itself. After Stop or Kill it does nothing.
+func (b *Broker) Stop() error {
+	if b.down {
+		return nil
+	}
+	b.down = true
+	return b.launcher.stop(b.process())
+}
+
+// Kill sends SIGKILL and waits until the broker is gone.
+func (b *Broker) Kill() {
+	if !b.down {
+		b.down = true
+		b.process().Kill()
+	}
+}
+
+// Close kills the broker and removes its data.
+func (b *Broker) Close() error {
+	b.Kill()
+	return os.RemoveAll(b.folder)
+}
+
+// Running reports whether the broker's process is alive.
+func (b *Broker) Running() bool { return b.process().Running() }
+
+// Log returns what the broker has written to standard error, over all its runs.
+func (b *Broker) Log() string {
+	var log strings.Builder
+	for _, run := range b.runs {
+		log.WriteString(run.Output().Stderr)
+	}
+	return log.String()
+}
+
+// Usage measures the running broker, since its latest start.
+func (b *Broker) Usage() (Usage, error) { return b.process().Usage() }
+
+func (b *Broker) process() *Process { return b.runs[len(b.runs)-1] }
+
+// Usage is what a process costs.
+type Usage struct {
+	RSS     int64         // resident bytes now
+	PeakRSS int64         // the most so far; only Linux tells, and elsewhere it is RSS
+	CPU     time.Duration // user and system
+}

@@ -1,0 +1,210 @@
+//go:build compat
+
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	// stopTimeout is how long a process has to obey SIGTERM.
+	stopTimeout = time.Minute
+	// quotedBytes is how much of a process's output an error or a test log quotes.
+	quotedBytes = 8 << 10
+)
+
+// Command describes a program to run.
+type Command struct {
+	Name  string
+	Args  []string
+	Dir   string    // empty for the current folder
+	Env   []string  // added to our own environment
+	Stdin io.Reader // nil for none
+}
+
+// Output is what a process has printed.
+type Output struct{ Stdout, Stderr string }
+
+// Run runs the command to its end, or kills it when ctx ends. An exit status
+// other than 0 is an error, which quotes the standard error.
+func (c Command) Run(ctx context.Context) (Output, error) {
+	p, err := c.Start()
+	if err != nil {
+		return Output{}, err
+	}
+	defer p.Kill()
+	err = p.Wait(ctx)
+	return p.Output(), err
+}
+
+// Process is a started command. It is safe for concurrent use.
+type Process struct {
+	cmd            *exec.Cmd
+	started        time.Time
+	stdout, stderr transcript
+	killGroup      func()
+	exited         chan struct{}
+	exitErr        error // set before exited is closed
+}
+
+// Start starts the command in a process group of its own.
+func (c Command) Start() (*Process, error) {
+	group, killGroup, err := startGroup()
+	if err != nil {
+		return nil, fmt.Errorf("making a process group: %w", err)
+	}
+	p := &Process{cmd: exec.Command(c.Name, c.Args...), killGroup: killGroup, exited: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Env = c.Dir, append(os.Environ(), c.Env...)
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = c.Stdin, &p.stdout, &p.stderr
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
+	p.started = time.Now()
+	if err := p.cmd.Start(); err != nil {
+		killGroup()
+		if errors.Is(err, exec.ErrNotFound) {
+			err = fmt.Errorf("%w (%s)", err, installHint)
+		}
+		return nil, err
+	}
+	go func() {
+		p.exitErr = p.cmd.Wait()
+		killGroup()
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+// startGroup makes a process group, led by a shell that kills the whole group
+// when its standard input closes. The system closes it if we die, so nothing
+// is left behind by a test that panics, times out or is killed.
+func startGroup() (id int, kill func(), err error) {
+	leader := exec.Command("sh", "-c", "read -r line; kill -KILL 0")
+	leader.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := leader.StdinPipe()
+	if err != nil {
+		return 0, nil, err
+	}
+	if err := leader.Start(); err != nil {
+		return 0, nil, err
+	}
+	return leader.Process.Pid, sync.OnceFunc(func() {
+		_ = lifeline.Close()
+		_ = leader.Wait() // it dies with its group
+	}), nil
+}
+
+// Output returns everything printed so far.
+func (p *Process) Output() Output {
+	return Output{Stdout: p.stdout.String(), Stderr: p.stderr.String()}
+}
+
+// Running reports whether the process has yet to exit.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
+
+// AwaitLine waits for a whole line of standard output that starts with prefix,
+// and returns the rest of the first such line.
+func (p *Process) AwaitLine(ctx context.Context, prefix string) (string, error) {
+	for {
+		running, grown := p.Running(), p.stdout.grown()
+		for line := range strings.Lines(p.stdout.String()) {
+			if rest, found := strings.CutPrefix(line, prefix); found && strings.HasSuffix(rest, "\n") {
+				return strings.TrimSuffix(rest, "\n"), nil
+			}
+		}
+		if !running {
+			return "", p.failure(fmt.Errorf("ended (%v) before it printed %q", p.cmd.ProcessState, prefix))
+		}
+		select {
+		case <-grown:
+		case <-p.exited:
+		case <-ctx.Done():
+			return "", p.failure(fmt.Errorf("has not printed %q: %w", prefix, ctx.Err()))
+		}
+	}
+}
+
+// Wait waits for the process to exit. A status other than 0 is an error.
+func (p *Process) Wait(ctx context.Context) error {
+	select {
+	case <-p.exited:
+		if p.exitErr != nil {
+			return p.failure(p.exitErr)
+		}
+		return nil
+	case <-ctx.Done():
+		return p.failure(fmt.Errorf("still running: %w", ctx.Err()))
+	}
+}
+
+// Stop sends SIGTERM and waits. A status other than 0 is an error, and so is a
+// process that has to be killed.
+func (p *Process) Stop() error {
+	defer p.Kill()
+	ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)
+	defer cancel()
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // if it has exited already, Wait says how
+	return p.Wait(ctx)
+}
+
+// Kill sends SIGKILL to the process and its children, and waits until it is gone.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has exited
+	p.killGroup()
+	<-p.exited
+}
+
+func (p *Process) failure(cause error) error {
+	return fmt.Errorf("%s: %w\n%s", p.cmd, cause, tail(p.stderr.String()))
+}
+
+func tail(text string) string {
+	return text[max(0, len(text)-quotedBytes):]
+}
+
+// transcript collects one output stream, and can be read while it grows.
+type transcript struct {
+	mu      sync.Mutex
+	text    strings.Builder
+	waiting chan struct{} // closed by the next write
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.waiting != nil {
+		close(t.waiting)
+		t.waiting = nil
+	}
+	return t.text.Write(data)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
+// grown returns a channel that the next write closes.
+func (t *transcript) grown() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.waiting == nil {
+		t.waiting = make(chan struct{})
+	}
+	return t.waiting
+}

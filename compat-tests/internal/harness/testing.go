@@ -1,0 +1,86 @@
+//go:build compat
+
+package harness
+
+import (
+	"context"
+	"os"
+	"testing"
+	"time"
+)
+
+// Patience is how long a test waits for something that takes moments on an idle machine.
+const Patience = 2 * time.Minute
+
+// Serve starts a broker for the length of a test. The test fails if the broker
+// dies or does not stop cleanly, and a failed test shows the broker's log.
+//
+// With COMPAT_BROKER=kafka in the environment it starts the real Kafka instead
+// of Klamm, which shows whether the test itself is right.
+func Serve(t testing.TB, settings map[string]string) *Broker {
+	t.Helper()
+	b, err := Start(Options{Kind: Kind(os.Getenv("COMPAT_BROKER")), Settings: settings})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := b.Stop(); err != nil {
+			t.Error(err)
+		}
+		if t.Failed() {
+			t.Logf("the end of %s's log:\n%s", b.Kind, tail(b.Log()))
+		}
+		if err := b.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return b
+}
+
+// Context returns a context that ends with the test, or after Patience.
+func Context(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// Run runs a command to its end, and stops the test if it fails.
+func Run(t testing.TB, c Command) Output {
+	t.Helper()
+	output, err := c.Run(Context(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return output
+}
+
+// Background starts a command, and kills it at the end of the test. A failed
+// test shows its standard error.
+func Background(t testing.TB, c Command) *Process {
+	t.Helper()
+	p, err := c.Start()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		p.Kill()
+		if t.Failed() {
+			t.Logf("%s:\n%s", p.cmd, tail(p.Output().Stderr))
+		}
+	})
+	return p
+}
+
+// Eventually waits until check returns nil. After Patience it stops the test
+// with check's last error.
+func Eventually(t testing.TB, check func() error) {
+	t.Helper()
+	ctx := Context(t)
+	for err := check(); err != nil; err = check() {
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ctx.Done():
+			t.Fatalf("after %v: %v", Patience, err)
+		}
+	}
+}

@@ -1,0 +1,81 @@
+//go:build compat
+
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+const installHint = "`make tools` installs it"
+
+// Root returns the folder that holds go.mod.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+}
+
+func inTools(name string) string { return filepath.Join(Root(), ".tools", name) }
+
+// Binary builds klamm as it is released, once, and returns its path.
+func Binary() (string, error) { return buildOnce() }
+
+var buildOnce = sync.OnceValues(func() (string, error) {
+	binary := inTools("bin/klamm")
+	if err := os.MkdirAll(filepath.Dir(binary), 0o755); err != nil {
+		return "", err
+	}
+	// Test packages run side by side. The first builds; the rest find the file up to date.
+	lock, err := os.Create(binary + ".lock")
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", err
+	}
+	build := Command{Name: "go", Args: []string{"build", "-o", binary, "./cmd/klamm"}, Dir: Root(), Env: []string{"CGO_ENABLED=0"}}
+	_, err = build.Run(context.Background())
+	return binary, err
+})
+
+// Kcat returns the command that runs kcat with these arguments and no others.
+func Kcat(args ...string) Command {
+	return Command{Name: "kcat", Args: args}
+}
+
+// Tool returns the command that runs one of Kafka's tools, named as it is below
+// org.apache.kafka.tools: "DumpLogSegments", "consumer.ConsoleConsumer".
+func Tool(class string, args ...string) Command {
+	return Java("org.apache.kafka.tools."+class, args...)
+}
+
+// Java returns the command that runs a class from Kafka's jars or from
+// compat-tests/clients/java, on a JVM that is tuned to start cheaply.
+func Java(class string, args ...string) Command {
+	return JavaWith([]string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}, class, args...)
+}
+
+// JavaWith is like [Java] with the given JVM flags, for when speed is measured.
+func JavaWith(flags []string, class string, args ...string) Command {
+	common := []string{
+		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"-cp", inTools("java") + string(filepath.ListSeparator) + inTools("kafka/*"),
+		class,
+	}
+	return Command{Name: "java", Args: slices.Concat(flags, common, args)}
+}
+
+// checkJars explains what Java would report as a missing class.
+func checkJars() error {
+	if _, err := os.Stat(inTools("kafka")); err != nil {
+		return fmt.Errorf("the real Kafka is missing (%s): %w", installHint, err)
+	}
+	return nil
+}

@@ -1,0 +1,36 @@
+//go:build compat
+
+package harness
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Usage measures the running process, without its children.
+func (p *Process) Usage() (Usage, error) {
+	pid := p.cmd.Process.Pid
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return Usage{}, err
+	}
+	var usage Usage
+	for name, field := range map[string]*int64{"VmRSS:": &usage.RSS, "VmHWM:": &usage.PeakRSS} {
+		_, rest, _ := strings.Cut(string(status), name)
+		if _, err := fmt.Sscan(rest, field); err != nil {
+			return Usage{}, fmt.Errorf("reading %s of process %d: %w", name, pid, err)
+		}
+		*field <<= 10
+	}
+	// The clock that clock_getcpuclockid(3) names counts nanoseconds; /proc counts 10 ms ticks.
+	var cpu unix.Timespec
+	if err := unix.ClockGettime(int32(^pid<<3|2), &cpu); err != nil {
+		return Usage{}, fmt.Errorf("reading the CPU clock of process %d: %w", pid, err)
+	}
+	usage.CPU = time.Duration(cpu.Nano())
+	return usage, nil
+}
