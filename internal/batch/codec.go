@@ -10,6 +10,9 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/errcode"
 )
 
 // Codec is the compression of a batch's records.
@@ -30,6 +33,14 @@ func (c Codec) String() string {
 		return fmt.Sprintf("codec %d", int8(c))
 	}
 	return [...]string{"none", "gzip", "snappy", "lz4", "zstd"}[c]
+}
+
+// Kafka does not expect an unknown codec, and so has no better code.
+func (c Codec) known() error {
+	if c > Zstd {
+		return errcode.New(kerr.UnknownServerError, "Unknown compression type id: %d", int8(c))
+	}
+	return nil
 }
 
 var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {

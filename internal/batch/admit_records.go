@@ -1,0 +1,81 @@
+package batch
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+// A small compressed batch can hold millions of bad records. Clients fail the unlisted ones with the batch's error.
+const maxRecordErrors = 1000
+
+// RecordErrors refuses a well-formed batch for the sake of some of its records. It wraps INVALID_TIMESTAMP if a
+// timestamp is among the causes, and otherwise INVALID_RECORD.
+type RecordErrors struct {
+	Records []RecordError // the first thousand
+
+	total int
+	code  *kerr.Error
+}
+
+// RecordError says what is wrong with the record at Index in its batch.
+type RecordError struct {
+	Index   int32
+	Message string
+}
+
+func (e *RecordErrors) Error() string {
+	return fmt.Sprintf("One or more records have been rejected due to %d record errors in total. The first is record %d: %s",
+		e.total, e.Records[0].Index, e.Records[0].Message)
+}
+
+func (e *RecordErrors) Unwrap() error { return e.code }
+
+func (e *RecordErrors) add(index int32, code *kerr.Error, message func() string) {
+	if e.code != kerr.InvalidTimestamp {
+		e.code = code
+	}
+	if e.total++; e.total <= maxRecordErrors {
+		e.Records = append(e.Records, RecordError{index, message()})
+	}
+}
+
+// checkRecords reads every record and returns the largest timestamp. A malformed record outranks refused ones.
+func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err error) {
+	err = b.scan(cmp.Or(rules.MaxInflatedBytes, DefaultMaxInflatedBytes), func(c cursor) error {
+		var refused RecordErrors
+		var o outline
+		maxTimestamp = noTimestamp
+		for i := range b.RecordCount() {
+			if err := c.record(&o); err != nil {
+				return err
+			}
+			timestamp := b.timestampOf(&o)
+			maxTimestamp = max(maxTimestamp, timestamp)
+			producersTime := !rules.LogAppendTime && timestamp != noTimestamp
+
+			switch age := nowMs - timestamp; {
+			case rules.RequireKeys && o.key.size < 0:
+				refused.add(i, kerr.InvalidRecord, func() string { return "Compacted topic cannot accept message without key" })
+			case producersTime && (age > rules.TimestampBeforeMax || -age > rules.TimestampAfterMax):
+				refused.add(i, kerr.InvalidTimestamp, func() string {
+					return fmt.Sprintf("Timestamp %d of message with offset %d is out of range. The timestamp should be within [%d, %d]",
+						timestamp, o.offsetDelta, nowMs-rules.TimestampBeforeMax, nowMs+rules.TimestampAfterMax)
+				})
+			case !producersTime && b.LogAppendTime():
+				refused.add(i, kerr.InvalidTimestamp, func() string { return "Producer should not set timestamp type to LogAppendTime." })
+			case o.offsetDelta != i:
+				// Kafka lets this pass, and unless it is compressed consumers then see offsets repeat or go back.
+				refused.add(i, kerr.InvalidRecord, func() string {
+					return fmt.Sprintf("The offset delta should be %d, but it is %d", i, o.offsetDelta)
+				})
+			}
+		}
+		if err := c.end(); err != nil || refused.total == 0 {
+			return err
+		}
+		return new(refused)
+	})
+	return maxTimestamp, err
+}

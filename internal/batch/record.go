@@ -1,0 +1,98 @@
+package batch
+
+import (
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/errcode"
+)
+
+// outline is what a record says apart from its bytes. Positions count from the end of its length field.
+type outline struct {
+	timestampDelta int64
+	offsetDelta    int32
+	key, value     span
+}
+
+// span places a byte string, which is null if size is negative.
+type span struct{ at, size int32 }
+
+func (s span) of(body []byte) []byte {
+	if s.size < 0 {
+		return nil
+	}
+	return body[s.at:][:s.size:s.size]
+}
+
+// record reads one record, of any size and across any number of chunks, into o.
+func (c *cursor) record(o *outline) error {
+	length, err := c.recordLength()
+	if err != nil {
+		return err
+	}
+	return c.recordBody(length, o)
+}
+
+func (c *cursor) recordLength() (int32, error) {
+	length := c.varint()
+	switch {
+	case errors.Is(c.err, errLongVarint), errors.Is(c.err, errCutShort) && c.source != nil:
+		// Kafka does not expect to fail here, and so has no better code.
+		return 0, errcode.New(kerr.UnknownServerError, "Failed to read the size of a record: %w", c.err)
+	case c.err != nil:
+		return 0, c.failure()
+	case length < 0:
+		return 0, invalid("Invalid record size: %d is negative.", length)
+	case c.source != nil:
+		return length, c.source.expect(c.position() + int64(length))
+	}
+	return length, nil
+}
+
+func (c *cursor) recordBody(length int32, o *outline) error {
+	start := c.position()
+	field := func() span {
+		size := c.varint()
+		at := int32(c.position() - start)
+		c.skip(int(size))
+		return span{at, size}
+	}
+	c.skip(1) // attributes, of which none is defined
+	o.timestampDelta = c.varlong()
+	o.offsetDelta = c.varint()
+	o.key = field()
+	o.value = field()
+	headers := c.varint()
+	if headers < 0 {
+		return invalid("Found invalid number of record headers %d", headers)
+	}
+	for ; headers > 0 && c.err == nil; headers-- {
+		if key := field(); key.size < 0 {
+			return invalid("Invalid negative header key size %d", key.size)
+		}
+		field()
+	}
+	if c.err != nil {
+		return c.failure()
+	}
+	if read := c.position() - start; read != int64(length) {
+		return invalid("Invalid record size: expected to read %d bytes in record payload, but instead read %d", length, read)
+	}
+	return nil
+}
+
+// end checks that nothing follows the last record. That also makes a codec verify its checksum.
+func (c *cursor) end() error {
+	if c.more() {
+		return invalid("Incorrect declared batch size, records still remaining in file")
+	}
+	return c.err
+}
+
+func (c *cursor) failure() error {
+	if errors.Is(c.err, errCutShort) || errors.Is(c.err, errLongVarint) {
+		return invalid("Found invalid record structure: %w", c.err)
+	}
+	return c.err
+}
