@@ -1,0 +1,127 @@
+package controller
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/uuid"
+)
+
+const (
+	maxTopicNameLength = 249
+	// MaxNewPartitions is the most partitions that one request may create, as in Kafka.
+	MaxNewPartitions = 10_000
+	// maxPartitions bounds the cluster, and with it the memory of every broker.
+	maxPartitions = 200_000
+)
+
+// NewTopic is a topic to create.
+type NewTopic struct {
+	Name string
+	// ID is random, and tells this topic from another's of the same name.
+	ID      uuid.UUID
+	Configs map[string]string
+	// Assignments, if given, stand in for Partitions and ReplicationFactor.
+	Assignments       []Assignment
+	Partitions        int32
+	ReplicationFactor int16
+	Creator           metadata.Incarnation
+}
+
+// CheckTopicName applies Kafka's rules for names.
+func CheckTopicName(name string) error {
+	illegal := func(c rune) bool {
+		return (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '0' || c > '9') && c != '.' && c != '_' && c != '-'
+	}
+	switch {
+	case name == "" || name == "." || name == "..":
+		return errcode.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
+	case len(name) > maxTopicNameLength:
+		return errcode.New(kerr.InvalidTopicException, "a topic's name has at most %d characters", maxTopicNameLength)
+	case strings.ContainsFunc(name, illegal):
+		return errcode.New(kerr.InvalidTopicException, "topic name %q may hold only ASCII letters, digits, '.', '_' and '-'", name)
+	}
+	return nil
+}
+
+// PlanTopic checks that a topic can be created, and returns each partition's replicas.
+func PlanTopic(image *metadata.Image, t NewTopic) ([][]int32, error) {
+	if err := checkNameIsFree(image, t); err != nil {
+		return nil, err
+	}
+	if err := config.ValidateTopic(t.Configs); err != nil {
+		return nil, errcode.New(kerr.InvalidConfig, "%w", err)
+	}
+	count := t.Partitions
+	switch {
+	case len(t.Assignments) > 0:
+		count = int32(len(t.Assignments))
+	case t.ReplicationFactor < 1:
+		return nil, errcode.New(kerr.InvalidReplicationFactor, "the replication factor must be at least 1, or -1 for the default")
+	case t.Partitions < 1:
+		return nil, errcode.New(kerr.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
+	}
+	if int64(image.PartitionCount())+int64(count) > maxPartitions {
+		return nil, errcode.New(kerr.PolicyViolation, "a cluster holds at most %d partitions", maxPartitions)
+	}
+	if len(t.Assignments) > 0 {
+		return checkAssignments(image, t.Assignments)
+	}
+	return place(image, t.Partitions, t.ReplicationFactor, int(t.ID[0]))
+}
+
+func checkNameIsFree(image *metadata.Image, t NewTopic) error {
+	if err := CheckTopicName(t.Name); err != nil {
+		return err
+	}
+	switch other := image.TopicNamedLike(t.Name); {
+	case other == nil || other.ID == t.ID:
+		return nil
+	case other.Name == t.Name:
+		return errcode.New(kerr.TopicAlreadyExists, "Topic '%s' already exists.", t.Name) // scripts match Kafka's words
+	default:
+		return errcode.New(kerr.InvalidTopicException, "topic %q collides with %q: '.' and '_' count as the same", t.Name, other.Name)
+	}
+}
+
+// CreateTopic creates a topic. One that needs several commits stays hidden until the last.
+func CreateTopic(d *metadata.Draft, t NewTopic) error {
+	assignment, err := PlanTopic(&d.Image, t)
+	if err != nil {
+		return err
+	}
+	if d.TopicOrHidden(t.Name) == nil {
+		d.PutTopic(metadata.Topic{Name: t.Name, ID: t.ID, Created: d.Revision, Configs: t.Configs, Creator: &t.Creator})
+	}
+	for index := d.TopicOrHidden(t.Name).PartitionCount(); int(index) < len(assignment); index++ {
+		if d.Full() {
+			return metadata.ErrUnfinished
+		}
+		d.PutPartition(t.Name, index, newPartition(&d.Image, assignment[index]))
+	}
+	whole := *d.TopicOrHidden(t.Name)
+	whole.Creator = nil
+	d.PutTopic(whole)
+	return nil
+}
+
+// newPartition starts with its live replicas in sync, since all are empty.
+func newPartition(image *metadata.Image, replicas []int32) metadata.Partition {
+	isr := slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return !image.Live(id) })
+	return metadata.Partition{Replicas: replicas, ISR: isr, Leader: isr[0]}
+}
+
+// DeleteTopic deletes the topic with that id. Brokers remove its logs when they see it gone.
+func DeleteTopic(d *metadata.Draft, id uuid.UUID) error {
+	t := d.TopicByID(id)
+	if t == nil {
+		return kerr.UnknownTopicID
+	}
+	d.DeleteTopic(t)
+	return nil
+}

@@ -1,0 +1,61 @@
+package config
+
+import "time"
+
+func broker[T any](name string, k kind[T], byDefault, help string) Setting[T] {
+	return define(Broker, name, k, byDefault, help)
+}
+
+// Who and where the broker is.
+var (
+	NodeID = broker("node.id", int32From(0), "1", "This broker's id (--id).").or(
+		broker("broker.id", int32From(0), "1", "Another name for node.id."))
+	Rack    = broker("broker.rack", text, unset, "The rack that clients are told of.")
+	DataDir = broker("log.dirs", oneFolder, unset, "The data folder (--data-dir). Only one is supported.").or(
+		broker("log.dir", oneFolder, "klamm-data", "Another name for log.dirs."))
+
+	listeners = broker("listeners", listOf(listener), "PLAINTEXT://localhost:9092",
+		"Where to listen, as NAME://HOST:PORT (--listen). An empty host means every interface; port 0, any free port.")
+	advertisedListeners = broker("advertised.listeners", listOf(listener), unset,
+		"The address that each listener's clients are told. By default, the one that they reached.")
+	protocolMap = broker("listener.security.protocol.map", text, "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
+		"Each listener's protocol, as NAME:PROTOCOL. Only PLAINTEXT is supported.")
+)
+
+// Connections and requests.
+var (
+	MaxRequestBytes  = broker("socket.request.max.bytes", intFrom(1), "104857600", "The largest request.")
+	ConnectionIdle   = broker("connections.max.idle.ms", millis(-1), "600000", "How long a silent connection stays open; -1 for ever.")
+	MaxFetchBytes    = broker("fetch.max.bytes", intFrom(1024), "57671680", "The most bytes of records in a Fetch response, apart from its first batch.")
+	MaxFetchSessions = broker("max.incremental.fetch.session.cache.slots", intFrom(0), "1000", "How many fetch sessions are kept.")
+	MaxInflatedBytes = broker("klamm.batch.max.inflated.bytes", longFrom(1), "134217728", "The largest size that a compressed batch may inflate to.")
+)
+
+// Topics and logs.
+var (
+	AutoCreateTopics  = broker("auto.create.topics.enable", boolean, "true", "Whether a Metadata request can create a topic.")
+	DeleteTopics      = broker("delete.topic.enable", boolean, "true", "Whether topics can be deleted.")
+	NumPartitions     = broker("num.partitions", int32From(1), "1", "The partitions of a topic that is created without a count.")
+	ReplicationFactor = broker("default.replication.factor", whole[int16](Int, 1, 32767), "1", "The replicas of a topic that is created without a count.")
+
+	CheckpointInterval     = broker("log.flush.offset.checkpoint.interval.ms", intMillis(1), "60000", "How often recovery points are recorded.")
+	ProducerExpiry         = broker("producer.id.expiration.ms", intMillis(1), "86400000", "How long a partition remembers a silent producer.")
+	ProducerExpiryInterval = broker("producer.id.expiration.check.interval.ms", intMillis(1), "600000", "How often silent producers are looked for.")
+)
+
+// Consumer groups.
+var (
+	GroupMinSession   = broker("group.min.session.timeout.ms", intMillis(0), "6000", "The shortest session timeout that a member may ask for.")
+	GroupMaxSession   = broker("group.max.session.timeout.ms", intMillis(0), "1800000", "The longest session timeout that a member may ask for.")
+	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. Kafka's default is 3000.")
+	GroupMaxSize      = broker("group.max.size", intFrom(1), "2147483647", "The most members in one group.")
+
+	OffsetRetention         = broker("offsets.retention.minutes", duration(Int, time.Minute, 1), "10080", "How long offsets that nobody uses are kept.")
+	OffsetRetentionInterval = broker("offsets.retention.check.interval.ms", millis(1), "600000", "How often expired offsets are looked for.")
+	OffsetCommitTimeout     = broker("offsets.commit.timeout.ms", intMillis(1), "5000", "How long a commit waits to be replicated.")
+	OffsetMetadataBytes     = broker("offset.metadata.max.bytes", intFrom(0), "4096", "The longest metadata of a committed offset.")
+
+	OffsetsTopicPartitions   = broker("offsets.topic.num.partitions", int32From(1), "50", "The partitions of __consumer_offsets, when it is created.")
+	OffsetsTopicReplication  = broker("offsets.topic.replication.factor", shortFrom(1), "3", "The replicas of __consumer_offsets; fewer while there are fewer brokers.")
+	OffsetsTopicSegmentBytes = broker("offsets.topic.segment.bytes", intFrom(1<<20), "104857600", "segment.bytes of __consumer_offsets, when it is created.")
+)

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/magiconair/properties"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ReadFile reads a server.properties file.
+func ReadFile(path string) (map[string]string, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading settings: %w", err)
+	}
+	content, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes(content)
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	return parsed.Map(), nil
+}
+
+// Startup checks the settings that a broker starts with. Kafka's files hold many that mean nothing here, so an
+// unknown name is kept for IgnoredAmong to report, unless it is a slip in one of ours or promises security.
+func Startup(settings map[string]string) (Values, error) {
+	values := Values{Startup: make(map[string]string, len(settings))}
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		text := strings.TrimSpace(settings[name])
+		switch d := Lookup(Broker, name); {
+		case d != nil:
+			text = d.tidy(text)
+			if err := d.Validate(text); err != nil {
+				return Values{}, err
+			}
+		case strings.HasPrefix(name, "klamm."):
+			return Values{}, fmt.Errorf("unknown setting %q", name)
+		case name == "authorizer.class.name" && text != "":
+			return Values{}, fmt.Errorf("%s is set, but there is no authorizer: every client would be let in", name)
+		}
+		values.Startup[name] = text
+	}
+	if GroupMinSession.Of(values) > GroupMaxSession.Of(values) {
+		return Values{}, fmt.Errorf("%s is above %s", GroupMinSession.Name, GroupMaxSession.Name)
+	}
+	return values, nil
+}
+
+// tidy forgives what people do by hand: another letter case, and a comma at the end of a list.
+func (d *Definition) tidy(text string) string {
+	parts := []string{text}
+	if d.Type == List {
+		parts = splitList(strings.TrimSuffix(text, ","))
+	}
+	for i, part := range parts {
+		if at := slices.IndexFunc(d.choices, func(choice string) bool { return strings.EqualFold(choice, part) }); at >= 0 {
+			parts[i] = d.choices[at]
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+var oneFolder = kind[string]{typ: List, parse: func(text string) (string, error) {
+	if text == "" || strings.Contains(text, ",") {
+		return "", errors.New("it must name exactly one folder, with no comma in its path")
+	}
+	return text, nil
+}}

@@ -1,0 +1,66 @@
+package config
+
+import (
+	"iter"
+	"strings"
+)
+
+// Source is where a value was set, numbered as in DescribeConfigs.
+type Source int8
+
+// The sources of a value, strongest first.
+const (
+	FromTopic   Source = 1
+	FromStartup Source = 4
+	FromDefault Source = 5
+)
+
+// Values holds validated settings from each source. The zero value gives the defaults.
+type Values struct {
+	Topic   map[string]string
+	Startup map[string]string
+}
+
+// ForTopic returns v with a topic's own settings on top.
+func (v Values) ForTopic(overrides map[string]string) Values {
+	v.Topic = overrides
+	return v
+}
+
+// Origin is one place that gives a setting a value.
+type Origin struct {
+	Definition *Definition
+	Source     Source
+	Text       string
+}
+
+// Origins yields every place that gives d a value. The first one is in force.
+func (v Values) Origins(d *Definition) iter.Seq[Origin] {
+	return func(yield func(Origin) bool) {
+		names := append([]*Definition{d}, d.Synonyms...)
+		for _, name := range names {
+			source, set := FromStartup, v.Startup
+			if name.Scope == Topic {
+				source, set = FromTopic, v.Topic
+			}
+			if text, ok := set[name.Name]; ok && !yield(Origin{name, source, text}) {
+				return
+			}
+		}
+		for _, name := range names {
+			if name.Default != nil && !yield(Origin{name, FromDefault, *name.Default}) {
+				return
+			}
+		}
+	}
+}
+
+// Of returns the value in force, or the zero value if the setting has none.
+func (s Setting[T]) Of(v Values) (value T) {
+	for origin := range v.Origins(s.Definition) {
+		if parsed, err := origin.Definition.parse(strings.TrimSpace(origin.Text)); err == nil {
+			return parsed.(T)
+		}
+	}
+	return value
+}

@@ -1,0 +1,124 @@
+package metadata
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// Change edits a draft. It may run again on a newer image, so it must depend on nothing else that moves.
+// If it fails, its edits are dropped.
+type Change func(*Draft) error
+
+// ErrUnfinished is returned by a change that stopped because the draft was full. Its edits so far are committed,
+// and it runs again on the result.
+var ErrUnfinished = errors.New("the change needs another commit")
+
+// Draft is an image being edited. Reading it shows the edits so far.
+type Draft struct {
+	Image
+	edits map[string]edit
+	size  int
+}
+
+// edit is a document to write, or to delete if its value is nil. Its size is an estimate from above.
+type edit struct {
+	value any
+	size  int
+}
+
+// Edit starts the draft of the next revision.
+func (im *Image) Edit() *Draft {
+	d := &Draft{Image: *im, edits: map[string]edit{}}
+	d.Revision++
+	return d
+}
+
+// Try runs a change, and keeps its edits unless it fails.
+func (d *Draft) Try(change Change) error {
+	trial := &Draft{Image: d.Image, edits: maps.Clone(d.edits), size: d.size}
+	err := change(trial)
+	if err == nil || errors.Is(err, ErrUnfinished) {
+		*d = *trial
+	}
+	return err
+}
+
+// Full reports whether a change should stop here. One more topic or page still fits.
+func (d *Draft) Full() bool { return d.size > MaxCommitBytes/2 }
+
+// Commit encodes the edits.
+func (d *Draft) Commit() (Commit, error) {
+	c := Commit{Revision: d.Revision}
+	for _, path := range slices.Sorted(maps.Keys(d.edits)) {
+		document := Document{Path: path}
+		if value := d.edits[path].value; value != nil {
+			var err error
+			if document.Value, err = json.Marshal(value); err != nil {
+				return Commit{}, err
+			}
+		}
+		c.Documents = append(c.Documents, document)
+	}
+	if c.Size() > MaxCommitBytes {
+		return Commit{}, fmt.Errorf("a metadata change of %d bytes is above the limit of %d", c.Size(), MaxCommitBytes)
+	}
+	return c, nil
+}
+
+func (d *Draft) write(path string, value any, size int) {
+	const overhead = 200 // field names, and what a store adds to each document
+	size += len(path) + overhead
+	d.size += size - d.edits[path].size
+	d.edits[path] = edit{value, size}
+}
+
+// PutCluster names the cluster.
+func (d *Draft) PutCluster(c Cluster) {
+	d.Cluster = c
+	d.write(clusterPath, c, len(c.ID))
+}
+
+// PutNextProducerID records that the ids below next are taken.
+func (d *Draft) PutNextProducerID(next int64) {
+	d.NextProducerID = next
+	d.write(producerIDsPath, producerIDsDocument{Next: next}, 0)
+}
+
+// PutBroker adds or replaces a registration.
+func (d *Draft) PutBroker(b Broker) {
+	const endpointBytes = 350
+	d.setBroker(&b)
+	d.write(brokerPath(b.ID), b, len(b.Rack)+len(b.Endpoints)*endpointBytes)
+}
+
+// PutTopic adds a topic with no partitions yet, or replaces one with an edited copy of itself.
+func (d *Draft) PutTopic(t Topic) {
+	size := 0
+	for name, value := range t.Configs {
+		size += len(name) + len(value) + len(`"":"",`)
+	}
+	d.setTopic(&t)
+	d.write(topicPath(t.Name), t, size)
+}
+
+// DeleteTopic removes a topic with its partitions.
+func (d *Draft) DeleteTopic(t *Topic) {
+	d.removeTopic(t)
+	d.write(topicPath(t.Name), nil, 0)
+	for page := range t.pages {
+		d.write(pagePath(t.Name, page), nil, 0)
+	}
+}
+
+// PutPartition replaces a partition of an existing topic, or adds its next one.
+func (d *Draft) PutPartition(topic string, index int32, p Partition) {
+	const partitionBytes, replicaBytes = 80, 12
+	t := d.TopicOrHidden(topic).withPartition(index, &p)
+	d.setTopic(t)
+	number := int(index / pageSize)
+	page := t.pages[number]
+	d.write(pagePath(topic, number), pageDocument{page}, len(page)*(partitionBytes+len(p.Replicas)*replicaBytes))
+}
