@@ -42,13 +42,13 @@ func prepareKafka(dataDir string, settings map[string]string) (launcher, error) 
 	}
 	broker, controller := addrs[0], addrs[1]
 	all := map[string]string{
-		"process.roles":                            "broker,controller",
-		"node.id":                                  "1",
-		"controller.quorum.voters":                 "1@" + controller,
-		"controller.listener.names":                "CONTROLLER",
-		"listeners":                                "PLAINTEXT://" + broker + ",CONTROLLER://" + controller,
-		"log.dirs":                                 dataDir,
-		"offsets.topic.replication.factor":         "1",
+		"process.roles":                    "broker,controller",
+		"node.id":                          "1",
+		"controller.quorum.voters":         "1@" + controller,
+		"controller.listener.names":        "CONTROLLER",
+		"listeners":                        "PLAINTEXT://" + broker + ",CONTROLLER://" + controller,
+		"log.dirs":                         dataDir,
+		"offsets.topic.replication.factor": "1",
 		"transaction.state.log.replication.factor": "1",
 		"transaction.state.log.min.isr":            "1",
 		"group.initial.rebalance.delay.ms":         "0",

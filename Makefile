@@ -1,0 +1,82 @@
+# docs/testing.md says what each target covers.
+
+LINTER_VERSION := v2.15.0
+
+INSTALL := compat-tests/tools/install
+KAFKA_POM := compat-tests/tools/kafka/pom.xml
+JAVA_SOURCES := $(wildcard compat-tests/clients/java/*.java)
+LINTER_STAMP := .tools/golangci-lint-$(LINTER_VERSION)
+
+# Go cannot see that these tests depend on the binary that they build, so it must not cache their results.
+COMPAT_TEST := go test -count=1
+
+# Only the race detector needs C. Everything else shares one build cache.
+export CGO_ENABLED := 0
+
+# Homebrew leaves its JDK off the path.
+ifeq ($(shell uname),Darwin)
+export PATH := $(shell brew --prefix)/opt/openjdk/bin:$(PATH)
+endif
+
+.PHONY: build cross test test-go test-compat test-full test-readme test-image compat-kafka bench lint tools linter clean
+
+build:
+	go build -o bin/ ./cmd/klamm
+
+cross:
+	GOOS=darwin GOARCH=arm64 go build ./...
+	GOOS=windows GOARCH=amd64 go build ./...
+
+test: test-go test-compat
+
+test-go:
+	@$(INSTALL) cc
+	CGO_ENABLED=1 go test -race ./...
+
+test-compat: tools
+	$(COMPAT_TEST) -tags compat ./compat-tests/... $(ARGS)
+
+test-full: test lint cross test-readme test-image compat-kafka
+
+test-readme:
+	@$(INSTALL) kcat git
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestReadme' $(ARGS)
+
+test-image:
+	@$(INSTALL) kcat buildah
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestImage' -timeout 20m $(ARGS)
+
+compat-kafka: tools
+	COMPAT_BROKER=kafka $(COMPAT_TEST) -tags compat ./compat-tests -timeout 30m $(ARGS)
+
+bench: tools
+	go run -tags compat ./compat-tests/bench $(ARGS)
+
+lint: linter
+	.tools/bin/golangci-lint run ./...
+
+tools: .tools/kafka .tools/java
+	@$(INSTALL) kcat jdk
+
+linter: $(LINTER_STAMP)
+
+clean:
+	rm -rf bin .tools
+
+# Each folder is filled under another name, so that an interrupted run leaves nothing that looks finished.
+.tools/kafka: $(KAFKA_POM)
+	@$(INSTALL) kcat jdk maven
+	rm -rf $@.new
+	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+		-DoutputDirectory="$(CURDIR)/$@.new"
+	rm -rf $@ && mv $@.new $@
+
+.tools/java: $(JAVA_SOURCES) .tools/kafka
+	@$(INSTALL) jdk
+	rm -rf $@.new
+	javac --release 17 -proc:none -Xlint:all -Werror -cp '.tools/kafka/*' -d $@.new $(JAVA_SOURCES)
+	rm -rf $@ && mv $@.new $@
+
+$(LINTER_STAMP):
+	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+	touch $@
