@@ -36,8 +36,8 @@ linters:
     #   cmd -> klamm -> handlers -> coordinator/* -> replica -> log
     #                   handlers -> wire
     #
-    # Each rule names all that a layer may import from this module, so a new package is refused until it is given a
-    # place. Tests may import upward. A name matches by prefix, or exactly if it ends in $.
+    # A rule with an allow list names all that its layer may import from this module. Tests may import upward.
+    # A name matches by prefix, or exactly if it ends in $.
     depguard:
       rules:
         log:
@@ -89,11 +89,11 @@ linters:
             - pkg: github.com/klamm/klamm
               desc: coordinators stand on replica and log alone
 
-        handlers:
-          files: ["${base-path}/handlers/**", "!$test"]
+        wiring:
+          files: ["${base-path}/handlers/**", "${base-path}/internal/cluster/**", "!$test"]
           deny:
             - pkg: github.com/klamm/klamm$
-              desc: package klamm wires the handlers, not the other way round
+              desc: package klamm wires the parts, and none of them calls it
 
         membership:
           files: ["${base-path}/log/**", "${base-path}/replica/**", "${base-path}/coordinator/**", "!$test"]
