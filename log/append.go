@@ -1,0 +1,171 @@
+package log
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/internal/disk"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/log/internal/checkpoint"
+	"github.com/klamm/klamm/log/internal/epoch"
+	"github.com/klamm/klamm/log/internal/producer"
+	"github.com/klamm/klamm/log/internal/segment"
+)
+
+// AppendOptions go with a batch that the leader appends.
+type AppendOptions struct {
+	LeaderEpoch int32
+	Now         time.Time
+
+	// FirstBatchFailed says that this producer's sequence 0 was refused, so that a later batch must not overtake its
+	// retry. Otherwise a producer that the log does not know may start at any sequence, since it may have expired.
+	FirstBatchFailed bool
+}
+
+// Appended says where a batch is. For a duplicate it describes the original.
+type Appended struct {
+	BaseOffset, End int64
+	Timestamp       int64 // the batch's largest
+	Duplicate       bool
+	NeedsSync       bool // flush.messages wants Sync(End) before the batch is acknowledged
+}
+
+// Append gives b, which batch.Admit has passed, its offset and leader epoch in place, and writes it to the page cache.
+func (l *Log) Append(b batch.Batch, o AppendOptions) (Appended, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.appendErr != nil:
+		return Appended{}, l.appendErr
+	case o.LeaderEpoch < max(l.epochs.Latest(), 0):
+		return Appended{}, errcode.New(kerr.NotLeaderForPartition, "leader epoch %d of %s is over", o.LeaderEpoch, l.name)
+	case len(b) > l.config.SegmentBytes:
+		return Appended{}, errcode.New(kerr.RecordListTooLarge,
+			"a batch of %d bytes is larger than segment.bytes, which is %d", len(b), l.config.SegmentBytes)
+	}
+	original, duplicate, err := l.producers.Check(b, o.FirstBatchFailed)
+	if err != nil {
+		return Appended{}, err
+	}
+	if duplicate {
+		end := original.LastOffset + 1
+		return Appended{
+			BaseOffset: original.LastOffset - int64(original.OffsetDelta), End: end, Timestamp: original.Timestamp,
+			Duplicate: true, NeedsSync: l.needsSync(end),
+		}, nil
+	}
+
+	b.SetBaseOffset(l.end)
+	b.SetLeaderEpoch(o.LeaderEpoch)
+	if err := l.write(b, o.Now.UnixMilli()); err != nil {
+		return Appended{}, l.writeFailed(err)
+	}
+	return Appended{BaseOffset: b.BaseOffset(), End: l.end, Timestamp: b.MaxTimestamp(), NeedsSync: l.needsSync(l.end)}, nil
+}
+
+// write stores a batch that has its offsets. Each step can be repeated if a later one found no descriptor.
+func (l *Log) write(b batch.Batch, nowMs int64) error {
+	if l.home == nil {
+		if err := l.makeFolder(); err != nil {
+			return err
+		}
+	}
+	l.epochs.Begin(b.LeaderEpoch(), l.end)
+	if err := l.saveEpochs(); err != nil {
+		return err
+	}
+	if len(l.segments) == 0 || l.mustRoll(b, nowMs) {
+		if err := l.roll(nowMs); err != nil {
+			return err
+		}
+	}
+	if err := l.active().Append(b); err != nil {
+		return err
+	}
+	l.advance(b, nowMs)
+	l.startFlushTimer()
+	return nil
+}
+
+// advance takes in a batch that the last segment now holds.
+func (l *Log) advance(header batch.Batch, nowMs int64) {
+	l.end = header.LastOffset() + 1
+	if n := l.producers.Record(header, nowMs); n > 0 {
+		l.dir.logger.Warn("a log has too many producers, and forgot those idle longest",
+			"log", l.name.String(), "limit", producer.Max, "forgotten", n)
+	}
+}
+
+func (l *Log) makeFolder() error {
+	if err := l.dir.clearWayFor(l); err != nil {
+		return err
+	}
+	folder := l.dir.folderOf(l.name)
+	if err := folder.Make(); err != nil {
+		return err
+	}
+	l.moveInto(folder)
+	return nil
+}
+
+func (l *Log) moveInto(folder *disk.Folder) {
+	l.home = &segment.Home{Folder: folder, Logger: l.dir.logger, Unreadable: func(err error) { _ = l.readFailed(err) }}
+	l.home.IndexInterval.Store(int64(l.config.IndexIntervalBytes))
+}
+
+// saveEpochs puts a new epoch on disk before its first batch, so that recovery can check the batch against it.
+func (l *Log) saveEpochs() error {
+	if !l.epochs.Unsaved {
+		return nil
+	}
+	var err error
+	if folder := l.home.Folder; len(l.segments) > 0 {
+		err = folder.Replace(epoch.FileName, l.epochs.Encode())
+	} else if err = folder.WriteFile(checkpoint.TopicIDFile, checkpoint.EncodeTopicID(l.topicID)); err == nil {
+		// A new folder costs no sync. Its first checkpoint syncs these two files, and if a power cut tears them
+		// before that, the folder held nothing that was synced.
+		err = folder.WriteFile(epoch.FileName, l.epochs.Encode())
+	}
+	l.epochs.Unsaved = err != nil
+	return err
+}
+
+// mustRoll applies Kafka's rule. A segment's age is how far b's timestamp is past that of its first batch.
+func (l *Log) mustRoll(b batch.Batch, nowMs int64) bool {
+	active := l.active().Summary()
+	if active.Size == 0 {
+		return false
+	}
+	ageMs := nowMs - l.activeSinceMs
+	if active.FirstTimestamp >= 0 {
+		ageMs = max(b.MaxTimestamp(), 0) - active.FirstTimestamp
+	}
+	jitter := time.Duration(l.jitter * float64(min(l.config.SegmentJitter, l.config.SegmentAge)))
+	return ageMs > (l.config.SegmentAge-jitter).Milliseconds() ||
+		!active.Fits(b, l.config.SegmentBytes, l.config.SegmentIndexBytes)
+}
+
+// roll starts a segment at the log's end, and has the one before it synced in the background.
+func (l *Log) roll(nowMs int64) error {
+	if len(l.segments) > 0 {
+		if err := l.active().Seal(); err != nil {
+			return err
+		}
+	}
+	next, err := segment.Create(l.home, l.end)
+	if err != nil {
+		return err
+	}
+	l.segments, l.namesUnsynced = append(l.segments, next), true
+	l.activeSinceMs, l.jitter = nowMs, rand.Float64()
+	if len(l.segments) > 1 {
+		if l.rolled == nil {
+			l.dir.chores.add(l.saveRolled)
+		}
+		l.rolled = l.capture()
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package log
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// workers is how many logs are synced in the background at once.
+const workers = 8
+
+// chores runs work off the append path, on goroutines that exist only while there is some. The queue stays short:
+// a log asks for each kind of chore once at a time.
+type chores struct {
+	mu      sync.Mutex
+	queue   []func()
+	running int
+	stopped bool
+	idle    sync.WaitGroup
+}
+
+func (c *chores) add(chore func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopped {
+		return
+	}
+	c.queue = append(c.queue, chore)
+	if c.running < workers {
+		c.running++
+		c.idle.Go(func() {
+			for chore := c.next(); chore != nil; chore = c.next() {
+				chore()
+			}
+		})
+	}
+}
+
+func (c *chores) next() func() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.queue) == 0 {
+		c.queue = nil
+		c.running--
+		return nil
+	}
+	chore := c.queue[0]
+	c.queue = c.queue[1:]
+	return chore
+}
+
+// stop drops the chores that have not begun, all of which Close does anyway, and waits for the rest.
+func (c *chores) stop() {
+	c.mu.Lock()
+	c.stopped, c.queue = true, nil
+	c.mu.Unlock()
+	c.idle.Wait()
+}
+
+// tick starts the one goroutine that an idle data folder has.
+func (d *Dir) tick(o DirOptions) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	checkpoints := time.NewTicker(cmp.Or(max(o.CheckpointInterval, 0), time.Minute))
+	expiries := time.NewTicker(cmp.Or(max(o.ProducerExpiryInterval, 0), 10*time.Minute))
+	var done sync.WaitGroup
+	done.Go(func() {
+		defer checkpoints.Stop()
+		defer expiries.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-checkpoints.C:
+				d.checkpointLogs(ctx)
+				d.tidyOrWarn()
+				d.files.CloseIdle()
+			case now := <-expiries.C:
+				idleSince := now.Add(-cmp.Or(o.ProducerExpiry, 24*time.Hour))
+				for _, l := range d.openLogs() {
+					l.expireProducers(idleSince.UnixMilli())
+				}
+			}
+		}
+	})
+	return func() {
+		cancel()
+		done.Wait()
+	}
+}
+
+func (d *Dir) checkpointLogs(ctx context.Context) {
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for _, l := range d.openLogs() {
+		if ctx.Err() == nil && l.wantsCheckpoint() {
+			group.Go(l.checkpoint)
+		}
+	}
+	_ = group.Wait() // a failure is logged, and closes its log
+}
+
+// onceAMinute keeps an error that clients can provoke again and again from flooding the broker's log.
+type onceAMinute struct{ minute atomic.Int64 }
+
+func (o *onceAMinute) Do(f func()) {
+	if now := time.Now().Unix() / 60; o.minute.Swap(now) != now {
+		f()
+	}
+}

@@ -1,0 +1,258 @@
+package log
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/klamm/klamm/internal/disk"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log/internal/checkpoint"
+	"github.com/klamm/klamm/log/internal/segment"
+)
+
+const (
+	lockFile = ".lock"
+
+	// cleanFile says that every log was synced and saved. It is durably removed before anything is written again.
+	cleanFile    = ".kafka_cleanshutdown"
+	cleanContent = `{"version":0,"brokerEpoch":-1}`
+
+	// closers is how many logs Close syncs at once. File systems share a journal commit between concurrent syncs.
+	closers = 32
+)
+
+// DirOptions say where and how to open a data folder. Only Path is required.
+type DirOptions struct {
+	Path         string
+	FS           disk.FS      // nil for the operating system's
+	Logger       *slog.Logger // nil for none
+	MaxOpenFiles int          // 0 for half of what the process may open
+
+	CheckpointInterval     time.Duration // log.flush.offset.checkpoint.interval.ms; 0 for a minute
+	ProducerExpiry         time.Duration // producer.id.expiration.ms; 0 for a day
+	ProducerExpiryInterval time.Duration // producer.id.expiration.check.interval.ms; 0 for ten minutes
+}
+
+// Options say which log to open.
+type Options struct {
+	Topic     string
+	TopicID   uuid.UUID
+	Partition int32
+	Revision  int64 // of metadata that has the partition; see Owner
+	Config    Config
+}
+
+// Dir is a broker's data folder. It is safe for concurrent use.
+type Dir struct {
+	root     *disk.Folder
+	files    *disk.Cache
+	lock     io.Closer
+	logger   *slog.Logger
+	wasClean bool
+
+	chores      chores
+	stopTicking func()
+	readWarning onceAMinute
+
+	tidyMu   sync.Mutex // held by tidy
+	writeMu  sync.Mutex // held while changing the files and folders directly in root
+	identity identity
+
+	mu        sync.Mutex
+	closed    bool
+	logs      map[checkpoint.Partition]*Log
+	unopened  map[checkpoint.Partition]bool // folders found at the start
+	points    recoveryPoints
+	deletions deletions
+}
+
+// OpenDir makes the folder if need be, and locks it. It refuses, untouched, a folder that another broker has locked,
+// that has a newer format, or that Kafka wrote.
+func OpenDir(o DirOptions) (_ *Dir, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("data folder %s: %w", o.Path, err)
+		}
+	}()
+	fsys := cmp.Or(o.FS, disk.OS)
+	if err := disk.MakeAll(fsys, filepath.Clean(o.Path)); err != nil {
+		return nil, err
+	}
+	d := &Dir{
+		files:    disk.NewCache(fsys, o.MaxOpenFiles),
+		logger:   cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		logs:     map[checkpoint.Partition]*Log{},
+		unopened: map[checkpoint.Partition]bool{},
+	}
+	d.deletions.condemned = map[checkpoint.Partition]*trash{}
+	d.root = d.files.Folder(o.Path)
+	if _, err := readIdentity(d.root); err != nil { // before a lock file is made in it
+		return nil, err
+	}
+	if d.lock, err = fsys.Lock(d.root.Path(lockFile)); errors.Is(err, disk.ErrLocked) {
+		return nil, errors.New("another broker is using it")
+	} else if err != nil {
+		return nil, err
+	}
+	if err := d.start(); err != nil {
+		return nil, errors.Join(err, d.lock.Close())
+	}
+	d.stopTicking = d.tick(o)
+	return d, nil
+}
+
+func (d *Dir) start() (err error) {
+	if d.identity, err = readIdentity(d.root); err != nil {
+		return err
+	}
+	names, err := d.root.List()
+	if err != nil {
+		return err
+	}
+	if err := d.readRecoveryPoints(); err != nil {
+		return err
+	}
+	if d.identity.id == (uuid.UUID{}) {
+		return d.writeIdentity(identity{id: uuid.New()})
+	}
+	d.wasClean = slices.Contains(names, cleanFile)
+	if err := d.root.Remove(cleanFile); err != nil {
+		return err
+	}
+	// This also settles what a broker that was killed left unsynced, before anything is built on it.
+	if err := d.root.Sync(); err != nil {
+		return err
+	}
+	for _, name := range names {
+		if p, ok := checkpoint.ParsePartition(name); ok {
+			d.unopened[p] = true
+		}
+	}
+	if !d.wasClean && len(d.unopened) > 0 {
+		d.logger.Info("the broker was not stopped cleanly; recovering its logs", "logs", len(d.unopened))
+	}
+	d.resumeDeletions(names)
+	return nil
+}
+
+func (d *Dir) folderOf(p checkpoint.Partition) *disk.Folder {
+	return d.files.Folder(d.root.Path(p.String()))
+}
+
+var errDirClosed = errcode.New(kerr.NotLeaderForPartition, "the broker is stopping")
+
+// Open returns a partition's log, recovered if need be. One that has no folder costs no disk call. A log that is
+// damaged or cannot be read still opens, and its calls answer KAFKA_STORAGE_ERROR.
+func (d *Dir) Open(o Options) (*Log, error) {
+	if o.Topic == "" || strings.ContainsAny(o.Topic, "/\\ \n") || o.Partition < 0 {
+		return nil, fmt.Errorf("topic %q and partition %d cannot name a folder", o.Topic, o.Partition)
+	}
+	l := &Log{
+		dir: d, name: checkpoint.Partition{Topic: o.Topic, Index: o.Partition},
+		topicID: o.TopicID, revision: o.Revision, config: o.Config,
+	}
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	hasFolder, recoveryPoint, err := d.register(l)
+	if err != nil {
+		return nil, err
+	}
+
+	folder := d.folderOf(l.name)
+	var found *contents
+	switch {
+	case hasFolder:
+		found, err = l.load(folder, recoveryPoint)
+	case recoveryPoint > 0:
+		err = &segment.Damage{File: folder.Path(""), Cause: fmt.Sprintf("the folder is missing, and was synced up to offset %d", recoveryPoint)}
+	}
+	if err == nil && found != nil {
+		err = l.recover(found, recoveryPoint)
+	}
+	switch {
+	case errors.Is(err, errOtherFolder):
+		d.logger.Warn("deleting a folder", "folder", folder.Path(""), "cause", err)
+		d.mu.Lock()
+		d.condemn(l.name, &trash{folder: folder, unused: true})
+		d.mu.Unlock()
+	case err != nil:
+		if hasFolder && l.home == nil {
+			l.moveInto(folder) // for Delete to find
+		}
+		l.end = max(l.recoveryPoint, recoveryPoint)
+		_ = l.goOffline(err)
+	case hasFolder:
+		d.setRecoveryPoint(l.name, l.recoveryPoint)
+	}
+	return l, nil
+}
+
+func (d *Dir) register(l *Log) (hasFolder bool, recoveryPoint int64, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return false, 0, errDirClosed
+	}
+	if d.logs[l.name] != nil {
+		return false, 0, fmt.Errorf("log %s is already open", l.name)
+	}
+	d.logs[l.name], hasFolder = l, d.unopened[l.name]
+	delete(d.unopened, l.name)
+	return hasFolder, d.points.offsets[l.name], nil
+}
+
+func (d *Dir) openLogs() []*Log {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Collect(maps.Values(d.logs))
+}
+
+// Close syncs and closes every log, and unlocks the folder. If all are sound, the next start scans nothing.
+func (d *Dir) Close() error {
+	d.mu.Lock()
+	already := d.closed
+	d.closed = true
+	// A folder that nobody opened is still as the previous broker left it.
+	clean := d.wasClean || len(d.unopened) == 0
+	d.mu.Unlock()
+	if already {
+		return nil
+	}
+	d.stopTicking()
+	d.chores.stop()
+
+	var group errgroup.Group
+	var unclean atomic.Bool
+	group.SetLimit(closers)
+	for _, l := range d.openLogs() {
+		group.Go(func() error {
+			ok, err := l.finish(errDirClosed)
+			if !ok {
+				unclean.Store(true)
+			}
+			l.shut(errDirClosed, func() {})
+			return err
+		})
+	}
+	err := errors.Join(group.Wait(), d.tidy())
+	if err == nil && clean && !unclean.Load() {
+		err = d.root.Replace(cleanFile, []byte(cleanContent))
+	}
+	return errors.Join(err, d.lock.Close())
+}

@@ -1,0 +1,26 @@
+// Package log keeps partitions on disk, in Kafka's file formats. A Dir is a broker's data folder, and a Log is one
+// partition in it: a run of segments, with the state of its idempotent producers and its leader epochs.
+//
+// # Durability
+//
+// Append writes to the page cache. A batch survives a power cut once the log's recovery point has passed it, which
+// happens through Sync, by flush.ms, soon after its segment rolls, and at Close. Then Open finds it again or reports
+// damage. Of the rest, Open keeps the longest run of whole batches and cuts off what follows.
+//
+// A checkpoint syncs the log and then writes its manifest, which describes every segment up to that offset. Open
+// believes the manifest, and scans only what came later.
+//
+// # Failure
+//
+// The first write or sync that fails closes a log to appends, and it stays readable. Damage in synced data takes it
+// offline and changes no byte. Either lasts until the next Open, is logged once, and touches no other log.
+//
+// # Cost
+//
+// A log has no folder until its first append. While idle it has no goroutine, timer or descriptor.
+//
+// # Locks
+//
+// They are taken in this order: Log.syncMu, Log.mu, Dir.tidyMu, Dir.writeMu, Dir.mu. Log.mu is held for the write of a batch,
+// but not while segments are read or synced.
+package log

@@ -1,0 +1,75 @@
+// Package manifest encodes the one file in a partition's folder that Kafka does not have.
+//
+// It describes the log up to an offset below which everything is synced. With it a start reads no segment, and can
+// still tell that one is missing or short, or that an index is wrong. The layout is big-endian:
+//
+//	uint32 CRC-32C of all that follows, int64 number of segments, int64 number of producers,
+//	16 bytes topic id, a segment.Summary for each segment, a LastWrite for each producer
+package manifest
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log/internal/segment"
+)
+
+// FileName is the manifest's name in the partition's folder.
+const FileName = "klamm.manifest"
+
+// Manifest is the content of the file.
+type Manifest struct {
+	TopicID    uuid.UUID
+	Segments   []segment.Summary // at least one; the last may have grown since
+	LastWrites []LastWrite       // one for each producer in the snapshot at End; without any there is no snapshot
+}
+
+// LastWrite is when a producer last wrote, by the broker's clock.
+type LastWrite struct{ ProducerID, TimeMs int64 }
+
+// End returns the first offset that the manifest does not cover.
+func (m Manifest) End() int64 { return m.Segments[len(m.Segments)-1].End }
+
+type header struct {
+	CRC                 uint32
+	Segments, Producers int64
+	TopicID             uuid.UUID
+}
+
+const crcSize = 4
+
+var (
+	castagnoli    = crc32.MakeTable(crc32.Castagnoli)
+	summarySize   = int64(binary.Size(segment.Summary{}))
+	lastWriteSize = int64(binary.Size(LastWrite{}))
+)
+
+// Encode returns the content of the file.
+func (m Manifest) Encode() []byte {
+	h := header{Segments: int64(len(m.Segments)), Producers: int64(len(m.LastWrites)), TopicID: m.TopicID}
+	var data []byte
+	for _, part := range []any{h, m.Segments, m.LastWrites} {
+		data, _ = binary.Append(data, binary.BigEndian, part) // fails only for types without a fixed size
+	}
+	binary.BigEndian.PutUint32(data, crc32.Checksum(data[crcSize:], castagnoli))
+	return data
+}
+
+// Decode undoes Encode.
+func Decode(data []byte) (Manifest, error) {
+	var h header
+	at, err := binary.Decode(data, binary.BigEndian, &h)
+	if err != nil || h.CRC != crc32.Checksum(data[crcSize:], castagnoli) ||
+		h.Segments < 1 || h.Producers < 0 || h.Segments*summarySize+h.Producers*lastWriteSize != int64(len(data)-at) {
+		return Manifest{}, errors.New("its size or CRC is wrong")
+	}
+	m := Manifest{TopicID: h.TopicID, Segments: make([]segment.Summary, h.Segments), LastWrites: make([]LastWrite, h.Producers)}
+	n, err := binary.Decode(data[at:], binary.BigEndian, m.Segments)
+	if err != nil {
+		return Manifest{}, err
+	}
+	_, err = binary.Decode(data[at+n:], binary.BigEndian, m.LastWrites)
+	return m, err
+}

@@ -1,0 +1,83 @@
+package producer
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+)
+
+// SnapshotSuffix ends the name of a snapshot, which is the first offset that it does not cover.
+const SnapshotSuffix = ".snapshot"
+
+// A snapshot is a header and its entries, big-endian. Kafka writes one entry for each producer, and so forgets four
+// of the five batches that may be retried. This writes one for each batch, oldest first: Kafka, where a later entry
+// replaces an earlier one, reads the state that it would have written.
+type (
+	snapshotHeader struct {
+		Version int16
+		CRC     uint32 // CRC-32C of all that follows
+		Entries int32
+	}
+	snapshotEntry struct {
+		ProducerID       int64
+		Epoch            int16
+		LastSequence     int32
+		LastOffset       int64
+		OffsetDelta      int32
+		Timestamp        int64
+		CoordinatorEpoch int32
+		TransactionStart int64
+	}
+)
+
+const (
+	snapshotVersion       = 1
+	crcStart, crcEnd      = 2, 6
+	headerSize, entrySize = 10, 46
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// EncodeSnapshot returns the content of a .snapshot file. It has no room for LastWrite.
+func EncodeSnapshot(states []State) []byte {
+	var entries []snapshotEntry
+	for _, state := range states {
+		for _, stored := range state.batches[:state.count] {
+			entries = append(entries, snapshotEntry{
+				ProducerID: state.ID, Epoch: state.epoch, LastSequence: stored.LastSequence, LastOffset: stored.LastOffset,
+				OffsetDelta: stored.OffsetDelta, Timestamp: stored.Timestamp, CoordinatorEpoch: -1, TransactionStart: -1,
+			})
+		}
+	}
+	// Append fails only for types without a fixed size.
+	data, _ := binary.Append(nil, binary.BigEndian, snapshotHeader{Version: snapshotVersion, Entries: int32(len(entries))})
+	data, _ = binary.Append(data, binary.BigEndian, entries)
+	binary.BigEndian.PutUint32(data[crcStart:], crc32.Checksum(data[crcEnd:], castagnoli))
+	return data
+}
+
+// DecodeSnapshot undoes EncodeSnapshot.
+func DecodeSnapshot(data []byte) ([]State, error) {
+	var header snapshotHeader
+	if _, err := binary.Decode(data, binary.BigEndian, &header); err != nil {
+		return nil, err
+	}
+	if header.Version != snapshotVersion || header.CRC != crc32.Checksum(data[crcEnd:], castagnoli) ||
+		int(header.Entries)*entrySize != len(data)-headerSize {
+		return nil, errors.New("its version, size or CRC is wrong")
+	}
+	entries := make([]snapshotEntry, header.Entries)
+	if _, err := binary.Decode(data[headerSize:], binary.BigEndian, entries); err != nil {
+		return nil, err
+	}
+	var states []State
+	for i, e := range entries {
+		if i == 0 || e.ProducerID != entries[i-1].ProducerID {
+			states = append(states, State{ID: e.ProducerID})
+		}
+		states[len(states)-1].add(e.Epoch, Stored{
+			LastOffset: e.LastOffset, Timestamp: e.Timestamp, LastSequence: e.LastSequence, OffsetDelta: e.OffsetDelta,
+		})
+	}
+	return states, nil
+}

@@ -1,0 +1,89 @@
+package segment
+
+import (
+	"iter"
+
+	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/log/internal/index"
+)
+
+// Span is where a batch lies in the file.
+type Span struct{ Start, End int64 }
+
+// Len returns the number of bytes.
+func (s Span) Len() int { return int(s.End - s.Start) }
+
+// Find returns the batch that holds offset, or else the first after it. If there is none, the span is empty and lies
+// at the segment's end.
+func (s *Segment) Find(offset int64) (Span, error) {
+	s.mu.Lock()
+	span, known := Span{s.summary.Size, s.summary.Size}, true
+	if offset < s.summary.End {
+		span, known = s.recent.find(offset-s.base, s.summary.Size)
+	}
+	s.mu.Unlock()
+	if known {
+		return span, nil
+	}
+	scan, err := s.scanNear(offset, shortWindow)
+	if err != nil {
+		return Span{}, err
+	}
+	defer scan.close()
+	for scan.next() {
+		if scan.header().LastOffset() >= offset {
+			break
+		}
+	}
+	return scan.span, scan.err
+}
+
+// scanNear starts a scan at or shortly before the batch that holds offset.
+func (s *Segment) scanNear(offset int64, window int) (*scanner, error) {
+	entry, err := s.floor(index.Offsets, offset-s.base)
+	if err != nil {
+		return nil, err
+	}
+	return s.scan(s.Summary(), entry, window), nil
+}
+
+// Batches yields the batches that end at or after offset, with their CRCs checked. Each is valid until the next.
+func (s *Segment) Batches(offset int64) iter.Seq2[batch.Batch, error] {
+	return s.batches(offset, func(header batch.Batch) bool { return header.LastOffset() >= offset })
+}
+
+// BatchesSince is Batches for those that have a record at or after timestamp.
+func (s *Segment) BatchesSince(timestamp int64) iter.Seq2[batch.Batch, error] {
+	entry, err := s.floor(index.Times, timestamp)
+	if err != nil {
+		return func(yield func(batch.Batch, error) bool) { yield(nil, err) }
+	}
+	wanted := func(header batch.Batch) bool { return header.MaxTimestamp() >= timestamp }
+	return s.batches(s.base+int64(entry.Value), wanted)
+}
+
+func (s *Segment) batches(near int64, wanted func(header batch.Batch) bool) iter.Seq2[batch.Batch, error] {
+	return func(yield func(batch.Batch, error) bool) {
+		scan, err := s.scanNear(near, longWindow)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer scan.close()
+		for scan.next() && scan.verify() {
+			if !wanted(scan.header()) {
+				continue
+			}
+			b := scan.load()
+			if b == nil {
+				break
+			}
+			if !yield(b, nil) {
+				return
+			}
+		}
+		if scan.err != nil {
+			yield(nil, scan.err)
+		}
+	}
+}

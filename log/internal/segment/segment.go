@@ -1,0 +1,177 @@
+// Package segment holds one stretch of a log: a .log file of batches back to back, and its two indexes.
+//
+// One caller at a time may change a segment, and any number may read it meanwhile. Bytes below Summary().Size never
+// change. Offsets rise but may leave gaps. A reader that may outlast the owner's Close takes a Hold first.
+package segment
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/internal/disk"
+	"github.com/klamm/klamm/log/internal/index"
+)
+
+// The suffixes of a segment's files.
+const (
+	LogSuffix       = ".log"
+	indexSuffix     = ".index"
+	timeIndexSuffix = ".timeindex"
+)
+
+const (
+	nameDigits  = 20
+	noTimestamp = -1
+)
+
+// FileName names a file after an offset.
+func FileName(offset int64, suffix string) string {
+	return fmt.Sprintf("%0*d%s", nameDigits, offset, suffix)
+}
+
+// ParseName undoes FileName.
+func ParseName(name, suffix string) (offset int64, ok bool) {
+	digits, ok := strings.CutSuffix(name, suffix)
+	n, err := strconv.ParseUint(digits, 10, 63)
+	return int64(n), ok && err == nil && len(digits) == nameDigits
+}
+
+// Home is what the segments of one log share.
+type Home struct {
+	Folder        *disk.Folder
+	Logger        *slog.Logger
+	IndexInterval atomic.Int64 // bytes between index entries
+	Rebuilt       atomic.Bool  // set when an index is rebuilt, since saved summaries may no longer match it
+	Unreadable    func(error)  // told when a Range cannot be read
+}
+
+// Summary is all that must be remembered to use a segment again without reading it.
+type Summary struct {
+	Base, End          int64 // it holds offsets in [Base, End)
+	Size               int64
+	FirstTimestamp     int64 // the largest of the first batch, from which the segment's age counts
+	MaxTimestamp       int64
+	MaxTimestampOffset int64 // the last offset of the first batch that has MaxTimestamp
+	Unindexed          int64 // bytes from the last index entry's batch on
+	Offsets, Times     index.Check
+}
+
+// EmptyAt returns the summary of a segment without batches.
+func EmptyAt(base int64) Summary {
+	return Summary{Base: base, End: base, FirstTimestamp: noTimestamp, MaxTimestamp: noTimestamp}
+}
+
+// Segment is an open segment.
+type Segment struct {
+	home *Home
+	base int64
+	file *disk.Handle
+
+	indexMu sync.Mutex // held across disk calls, and for every change of summary
+	indexes indexes    // zero until first needed
+
+	mu      sync.Mutex // never held across a disk call
+	summary Summary
+	recent  recent
+}
+
+// Open returns the segment that summary describes, without a disk call.
+func Open(home *Home, summary Summary) *Segment {
+	s := &Segment{home: home, base: summary.Base, summary: summary}
+	s.file = home.Folder.Handle(s.name(LogSuffix), func(position int64, err error) {
+		home.Unreadable(s.readError(position, s.base, err))
+	})
+	return s
+}
+
+// Create makes the files of an empty segment. Nothing is durable yet.
+func Create(home *Home, base int64) (*Segment, error) {
+	s := Open(home, EmptyAt(base))
+	// The .log comes last, so that a failure leaves nothing that looks like a segment.
+	for _, suffix := range []string{indexSuffix, timeIndexSuffix, LogSuffix} {
+		if err := home.Folder.WriteFile(s.name(suffix), nil); err != nil {
+			return nil, err
+		}
+	}
+	s.indexes = s.newIndexes(index.Empty)
+	return s, nil
+}
+
+// Remove removes the files of a segment that is not open.
+func Remove(folder *disk.Folder, base int64) error {
+	for _, suffix := range []string{indexSuffix, timeIndexSuffix, LogSuffix} {
+		if err := folder.Remove(FileName(base, suffix)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Segment) name(suffix string) string { return FileName(s.base, suffix) }
+
+// Base returns the offset that names the segment.
+func (s *Segment) Base() int64 { return s.base }
+
+// Summary describes the segment as it is now.
+func (s *Segment) Summary() Summary {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.summary
+}
+
+// Fits reports whether b, with its offsets set, can be added within the given sizes of the .log and of each index.
+func (s Summary) Fits(b batch.Batch, logBytes, indexBytes int) bool {
+	return s.Size+int64(len(b)) <= min(int64(logBytes), math.MaxInt32) &&
+		b.LastOffset()-s.Base <= math.MaxInt32 &&
+		int(s.Offsets.Entries) < indexBytes/int(index.Offsets) &&
+		int(s.Times.Entries) < indexBytes/int(index.Times)-1 // Seal needs the last
+}
+
+// Append adds a batch that fits. If it fails the segment is as before, except that the file may have grown.
+func (s *Segment) Append(b batch.Batch) error {
+	s.indexMu.Lock()
+	defer s.indexMu.Unlock()
+	// Earlier entries are written before the batch, so that nothing can fail after it.
+	if err := s.loadIndexes(); err != nil {
+		return err
+	}
+	if err := s.indexes.flush(false); err != nil {
+		return err
+	}
+	if err := s.file.WriteAt(b, s.summary.Size); err != nil {
+		return err
+	}
+	s.extend(b)
+	return nil
+}
+
+// extend takes in the batch that the file holds at the segment's end.
+func (s *Segment) extend(header batch.Batch) {
+	summary := s.summary
+	s.indexes.add(&summary, header, s.home.IndexInterval.Load())
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent.add(s.summary.End-s.base, s.summary.Size)
+	s.summary = summary
+}
+
+// Sync makes the batches durable.
+func (s *Segment) Sync() error { return s.file.Sync() }
+
+// Range returns bytes of the .log file, which stay readable until they are released.
+func (s *Segment) Range(position int64, length int) disk.Range { return s.file.Range(position, length) }
+
+// Hold keeps the segment readable until Release.
+func (s *Segment) Hold() { s.file.Hold() }
+
+// Release undoes Hold.
+func (s *Segment) Release() { s.file.Release() }
+
+// Close ends the owner's use. It calls closed once the last reader has gone too; then the files may be removed.
+func (s *Segment) Close(closed func()) { s.file.Close(closed) }

@@ -1,0 +1,208 @@
+package log
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/disk"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log/internal/checkpoint"
+	"github.com/klamm/klamm/log/internal/epoch"
+	"github.com/klamm/klamm/log/internal/producer"
+	"github.com/klamm/klamm/log/internal/segment"
+)
+
+// Config holds a topic's settings for its logs. It has no defaults.
+type Config struct {
+	SegmentBytes       int           // segment.bytes
+	SegmentIndexBytes  int           // segment.index.bytes
+	IndexIntervalBytes int           // index.interval.bytes
+	SegmentAge         time.Duration // segment.ms
+	SegmentJitter      time.Duration // segment.jitter.ms
+	FlushMessages      int64         // flush.messages; math.MaxInt64 for never
+	FlushInterval      time.Duration // flush.ms; math.MaxInt64 for never
+}
+
+// Bounds says that a log holds offsets in [Start, End).
+type Bounds struct{ Start, End int64 }
+
+// EpochEnd is the offset after the last record of a leader epoch. Both fields are -1 if the epoch is unknown.
+type EpochEnd struct {
+	Epoch int32
+	End   int64
+}
+
+// Log is one partition on disk. It is safe for concurrent use.
+type Log struct {
+	dir      *Dir
+	name     checkpoint.Partition
+	topicID  uuid.UUID
+	revision int64
+
+	syncMu sync.Mutex // held while syncing, so that those who wait share the next sync
+
+	mu        sync.Mutex
+	config    Config
+	home      *segment.Home      // nil until the log has a folder
+	segments  []*segment.Segment // by offset; the last one takes the appends
+	end       int64
+	epochs    epoch.History
+	producers producer.Table
+
+	activeSinceMs int64   // when the last segment was made or opened
+	jitter        float64 // its share of segment.jitter.ms
+
+	recoveryPoint int64       // everything below is synced
+	syncWanted    int64       // appends up to here were told to sync
+	namesUnsynced bool        // the folder has files that a power cut might lose
+	flushTimer    *time.Timer // runs while flush.ms has something to sync
+	saved         saved
+	rolled        *state // taken at the latest roll, until it is saved
+
+	appendErr error // each of these three implies those above it
+	syncErr   error
+	readErr   error
+}
+
+// SetConfig changes the settings from the next append on.
+func (l *Log) SetConfig(config Config) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if config.FlushInterval != l.config.FlushInterval {
+		l.stopFlushTimer()
+	}
+	l.config = config
+	if l.home != nil {
+		l.home.IndexInterval.Store(int64(config.IndexIntervalBytes))
+	}
+	l.startFlushTimer()
+}
+
+// Bounds returns the offsets that the log holds.
+func (l *Log) Bounds() Bounds {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.bounds()
+}
+
+func (l *Log) bounds() Bounds {
+	if len(l.segments) == 0 {
+		return Bounds{End: l.end}
+	}
+	return Bounds{Start: l.segments[0].Base(), End: l.end}
+}
+
+func (l *Log) active() *segment.Segment { return l.segments[len(l.segments)-1] }
+
+// BeginEpoch notes that a leader epoch starts at the log's end. It reaches the disk just before its first batch.
+func (l *Log) BeginEpoch(epoch int32) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.epochs.Begin(epoch, l.end)
+}
+
+// EpochAt returns the leader epoch that offset belongs to, or -1.
+func (l *Log) EpochAt(offset int64) int32 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.epochs.At(offset)
+}
+
+// EndOfEpoch answers OffsetForLeaderEpoch: the newest epoch that is not above the given one, and where it ends.
+func (l *Log) EndOfEpoch(epoch int32) EpochEnd {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	found, end := l.epochs.EndOf(epoch, l.end)
+	return EpochEnd{Epoch: found, End: end}
+}
+
+// Err returns why the log takes no appends, or nil. After a failed write or sync it can still be read.
+func (l *Log) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.appendErr
+}
+
+// ReadErr returns why the log cannot be read, or nil. Bounds and epochs mean nothing then.
+func (l *Log) ReadErr() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.readErr
+}
+
+func (l *Log) storageError(cause error) error {
+	return errcode.New(kerr.KafkaStorageError, "log %s: %w", l.name, cause)
+}
+
+// writeFailed closes the log to appends and returns the error for the caller, who holds l.mu.
+func (l *Log) writeFailed(cause error) error {
+	if _, ok := errors.AsType[*segment.Damage](cause); ok {
+		return l.goOffline(cause)
+	}
+	err := l.storageError(cause)
+	// Without a descriptor nothing was written. Were that fatal, a flood of connections could stop a log for good.
+	if l.appendErr == nil && !disk.OutOfDescriptors(cause) {
+		l.appendErr = err
+		l.dir.logger.Error("a disk error closed a log to appends until the next start", "log", l.name.String(), "error", cause)
+	}
+	return err
+}
+
+// readFailed takes the log offline if the cause is damage, and returns the error for the caller.
+func (l *Log) readFailed(cause error) error {
+	if _, ok := errors.AsType[*segment.Damage](cause); !ok {
+		l.dir.readWarning.Do(func() { l.dir.logger.Error("a log could not be read", "log", l.name.String(), "error", cause) })
+		return l.storageError(cause)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.goOffline(cause)
+}
+
+// goOffline ends all use of the log and returns the error for the caller, who holds l.mu.
+func (l *Log) goOffline(cause error) error {
+	if l.readErr != nil {
+		return l.readErr
+	}
+	l.refuse(l.storageError(cause))
+	if damage, ok := errors.AsType[*segment.Damage](cause); ok {
+		l.dir.logger.Error("a log is damaged and offline; its files are left as they are", "log", l.name.String(),
+			"file", damage.File, "position", damage.Position, "offset", damage.Offset, "cause", damage.Cause)
+	} else {
+		l.dir.logger.Error("a log could not be opened and is offline", "log", l.name.String(), "error", cause)
+	}
+	return l.readErr
+}
+
+func (l *Log) refuse(err error) {
+	l.appendErr, l.syncErr, l.readErr = err, err, err
+	l.stopFlushTimer()
+}
+
+// shut makes every later call fail with reason. It calls unused once the last reader has gone.
+func (l *Log) shut(reason error, unused func()) {
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	l.mu.Lock()
+	l.refuse(reason)
+	segments := l.segments
+	l.segments, l.producers, l.rolled = nil, producer.Table{}, nil
+	l.mu.Unlock()
+
+	var open atomic.Int64
+	open.Store(int64(len(segments)) + 1)
+	closed := func() {
+		if open.Add(-1) == 0 {
+			unused()
+		}
+	}
+	for _, s := range segments {
+		s.Close(closed)
+	}
+	closed()
+}

@@ -1,0 +1,131 @@
+package log
+
+import (
+	"iter"
+	"sort"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/internal/disk"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/log/internal/segment"
+)
+
+// ReadOptions say what to read.
+type ReadOptions struct {
+	Offset     int64 // start with the batch that holds it, or else the first after it
+	Limit      int64 // leave out every batch with an offset at or above it
+	MaxBytes   int
+	AtLeastOne bool // return the first batch even if it is larger than MaxBytes
+}
+
+// Slice is what a read found.
+type Slice struct {
+	Records disk.Range // the caller releases it
+	More    bool       // the log has more below Limit than Records holds
+}
+
+// Read finds records without reading them. As in Kafka they come from one segment and are cut at MaxBytes, even
+// within a batch, but the first batch is whole or absent. An Offset outside [Start, End] is OFFSET_OUT_OF_RANGE.
+func (l *Log) Read(o ReadOptions) (Slice, error) {
+	for offset := o.Offset; ; {
+		seg, logEnd, err := l.holdSegment(offset)
+		if seg == nil {
+			return Slice{}, err
+		}
+		limit, segmentEnd := min(o.Limit, logEnd), seg.Summary().End
+		var first, stop segment.Span
+		if offset < limit {
+			if first, err = seg.Find(offset); err == nil {
+				stop, err = seg.Find(limit)
+			}
+		}
+		later := segmentEnd < limit
+		slice := cut(seg, first, stop.Start, o)
+		seg.Release()
+		switch {
+		case err != nil:
+			return Slice{}, l.readFailed(err)
+		case first.Len() == 0 && later && offset < segmentEnd: // a gap runs to the segment's end
+			offset = segmentEnd
+		default:
+			slice.More = slice.More || later && offset < limit
+			return slice, nil
+		}
+	}
+}
+
+// cut applies the byte limits to the batches from first up to the position stop.
+func cut(seg *segment.Segment, first segment.Span, stop int64, o ReadOptions) Slice {
+	available := int(stop - first.Start)
+	length := min(available, o.MaxBytes)
+	switch {
+	case available <= 0:
+		return Slice{}
+	case length >= first.Len():
+	case o.AtLeastOne:
+		length = first.Len()
+	default:
+		return Slice{More: true}
+	}
+	return Slice{Records: seg.Range(first.Start, length), More: length < available}
+}
+
+// holdSegment returns the segment that covers offset, for the caller to release, and the log's end. At that end it
+// returns no segment. Each segment ends where the next begins.
+func (l *Log) holdSegment(offset int64) (*segment.Segment, int64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch bounds := l.bounds(); {
+	case l.readErr != nil:
+		return nil, 0, l.readErr
+	case offset < bounds.Start || offset > bounds.End:
+		return nil, 0, errcode.New(kerr.OffsetOutOfRange,
+			"offset %d is outside %s, which runs from %d to %d", offset, l.name, bounds.Start, bounds.End)
+	case offset == bounds.End:
+		return nil, l.end, nil
+	}
+	seg := l.segments[l.segmentAt(offset)]
+	seg.Hold()
+	return seg, l.end, nil
+}
+
+// segmentAt returns the index of the last segment that starts at or below offset.
+func (l *Log) segmentAt(offset int64) int {
+	return sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Base() > offset }) - 1
+}
+
+// Batches yields the batches from the one that holds an offset to the log's end, with their CRCs checked. Each is
+// valid until the next. An error is the last thing that it yields.
+func (l *Log) Batches(from int64) iter.Seq2[batch.Batch, error] {
+	return func(yield func(batch.Batch, error) bool) {
+		for offset, more := from, true; more; {
+			seg, _, err := l.holdSegment(offset)
+			if err != nil {
+				yield(nil, err)
+			}
+			if seg == nil {
+				return
+			}
+			offset, more = l.yieldSegment(seg, offset, yield)
+		}
+	}
+}
+
+// yieldSegment releases seg, and returns the offset to go on from.
+func (l *Log) yieldSegment(seg *segment.Segment, offset int64, yield func(batch.Batch, error) bool) (next int64, more bool) {
+	defer seg.Release()
+	next = seg.Summary().End
+	for b, err := range seg.Batches(offset) {
+		if err != nil {
+			yield(nil, l.readFailed(err))
+			return 0, false
+		}
+		next = max(next, b.LastOffset()+1) // the segment may have grown
+		if !yield(b, nil) {
+			return 0, false
+		}
+	}
+	return next, true
+}
