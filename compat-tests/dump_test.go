@@ -96,7 +96,7 @@ type dumped harness.Output
 
 func dump(t *testing.T, paths []string, options ...string) dumped {
 	t.Helper()
-	args := append(options, "--files", strings.Join(paths, ","))
+	args := append([]string{"--files", strings.Join(paths, ",")}, options...)
 	return dumped(harness.Run(t, harness.Tool("DumpLogSegments", args...)))
 }
 
