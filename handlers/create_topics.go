@@ -1,0 +1,151 @@
+package handlers
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/coordinator/controller"
+	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/wire"
+)
+
+// useDefault, as a number of partitions or replicas, leaves it to the broker.
+const useDefault = -1
+
+func (h *Handlers) createTopics(ctx context.Context, _ *wire.Call, req *kmsg.CreateTopicsRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.CreateTopicsResponse)
+	entries := map[string]int{}
+	for _, asked := range req.Topics {
+		entries[asked.Topic]++
+	}
+	var topics []controller.NewTopic
+	partitions := 0
+	for _, asked := range req.Topics {
+		t, err := h.requestedTopic(asked)
+		switch count := entries[asked.Topic]; {
+		case count == 0:
+			continue // answered at its first entry
+		case count > 1:
+			err, entries[asked.Topic] = errcode.New(kerr.InvalidRequest, "the request names this topic more than once"), 0
+		}
+		if err != nil {
+			resp.Topics = append(resp.Topics, h.createdTopic(t, err))
+			continue
+		}
+		topics = append(topics, t)
+		partitions += int(max(t.Partitions, 0))
+	}
+
+	ctx, cancel := adminContext(ctx, req.TimeoutMillis)
+	defer cancel()
+	errs := make([]error, len(topics))
+	switch {
+	case partitions > controller.MaxNewPartitions:
+		for i := range errs {
+			errs[i] = errcode.New(kerr.PolicyViolation, "a request creates at most %d partitions", controller.MaxNewPartitions)
+		}
+	case req.ValidateOnly:
+		errs = h.cluster.CommitEach(ctx, changesFor(topics, func(d *metadata.Draft, t controller.NewTopic) error {
+			_, err := controller.PlanTopic(&d.Image, t)
+			return err
+		}))
+	default:
+		errs = h.create(ctx, topics)
+	}
+	for i, t := range topics {
+		resp.Topics = append(resp.Topics, h.createdTopic(t, errs[i]))
+	}
+	return resp
+}
+
+// requestedTopic fills in what a request leaves to the broker.
+func (h *Handlers) requestedTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
+	t := h.plainTopic(asked.Topic)
+	for _, c := range asked.Configs {
+		if c.Value == nil {
+			return t, errcode.New(kerr.InvalidConfig, "the value for %q is null", c.Name)
+		}
+		t.Configs[c.Name] = *c.Value
+	}
+	for _, a := range asked.ReplicaAssignment {
+		if asked.NumPartitions != useDefault || asked.ReplicationFactor != useDefault {
+			return t, errcode.New(kerr.InvalidRequest, "with an assignment, the partitions and the replication factor must both be -1")
+		}
+		t.Assignments = append(t.Assignments, controller.Assignment{Partition: a.Partition, Replicas: a.Replicas})
+		t.Partitions, t.ReplicationFactor = int32(len(t.Assignments)), int16(len(a.Replicas))
+	}
+	if asked.NumPartitions != useDefault {
+		t.Partitions = asked.NumPartitions
+	}
+	if asked.ReplicationFactor != useDefault {
+		t.ReplicationFactor = asked.ReplicationFactor
+	}
+	return t, nil
+}
+
+func (h *Handlers) plainTopic(name string) controller.NewTopic {
+	return controller.NewTopic{
+		Name: name, ID: uuid.New(), Creator: h.cluster.Self(), Configs: map[string]string{},
+		Partitions: config.NumPartitions.Of(h.settings), ReplicationFactor: config.ReplicationFactor.Of(h.settings),
+	}
+}
+
+// defaultTopic is the topic that the broker makes when one of that name is needed. An internal topic takes the
+// brokers that there are, so that a lone broker never waits for three.
+func (h *Handlers) defaultTopic(image *metadata.Image, name string) controller.NewTopic {
+	t := h.plainTopic(name)
+	if name == metadata.OffsetsTopic {
+		t.Partitions = config.OffsetsTopicPartitions.Of(h.settings)
+		t.ReplicationFactor = int16(min(int(config.OffsetsTopicReplication.Of(h.settings)), len(image.LiveBrokers())))
+		t.Configs = map[string]string{
+			"cleanup.policy":   "compact",
+			"compression.type": "producer",
+			"segment.bytes":    strconv.Itoa(config.OffsetsTopicSegmentBytes.Of(h.settings)),
+		}
+	}
+	return t
+}
+
+// create commits topics, and returns the outcome for each.
+func (h *Handlers) create(ctx context.Context, topics []controller.NewTopic) []error {
+	errs := h.cluster.CommitEach(ctx, changesFor(topics, controller.CreateTopic))
+	for i, t := range topics {
+		if errs[i] != nil {
+			continue
+		}
+		h.logger.Info("created a topic", "topic", t.Name, "partitions", t.Partitions, "replicas", t.ReplicationFactor)
+		if ignored := config.IgnoredAmong(config.Topic, t.Configs); len(ignored) > 0 && !metadata.Internal(t.Name) {
+			h.logger.Warn("ignoring topic settings", "topic", t.Name, "settings", ignored)
+		}
+	}
+	return errs
+}
+
+// changesFor makes one change for each item of a request.
+func changesFor[T any](items []T, change func(*metadata.Draft, T) error) []metadata.Change {
+	changes := make([]metadata.Change, len(items))
+	for i, item := range items {
+		changes[i] = func(d *metadata.Draft) error { return change(d, item) }
+	}
+	return changes
+}
+
+func (h *Handlers) createdTopic(t controller.NewTopic, err error) kmsg.CreateTopicsResponseTopic {
+	topic := kmsg.NewCreateTopicsResponseTopic()
+	topic.Topic, topic.ErrorCode, topic.ErrorMessage = t.Name, errcode.Of(err), errcode.Message(err)
+	topic.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+	if err != nil {
+		return topic
+	}
+	topic.TopicID, topic.NumPartitions, topic.ReplicationFactor = t.ID, t.Partitions, t.ReplicationFactor
+	for _, s := range h.settings.ForTopic(t.Configs).Describe(config.Topic) {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Definition.Name, Value: s.Value, Source: int8(s.Source)})
+	}
+	return topic
+}

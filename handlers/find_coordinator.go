@@ -1,0 +1,50 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/wire"
+)
+
+const groupCoordinator = 0
+
+func (h *Handlers) findCoordinator(ctx context.Context, call *wire.Call, req *kmsg.FindCoordinatorRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.FindCoordinatorResponse)
+	if req.CoordinatorType == groupCoordinator {
+		h.autoCreate(ctx, []string{metadata.OffsetsTopic})
+	}
+	image := h.cluster.Image()
+	// From v4 a request has many keys (KIP-699).
+	for _, key := range req.CoordinatorKeys {
+		resp.Coordinators = append(resp.Coordinators, coordinator(image, call, req.CoordinatorType, key))
+	}
+	if req.Version < 4 {
+		c := coordinator(image, call, req.CoordinatorType, req.CoordinatorKey)
+		resp.ErrorCode, resp.ErrorMessage, resp.NodeID, resp.Host, resp.Port = c.ErrorCode, c.ErrorMessage, c.NodeID, c.Host, c.Port
+	}
+	return resp
+}
+
+// coordinator is the leader of the internal partition that a key hashes to.
+func coordinator(image *metadata.Image, call *wire.Call, kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
+	refuse := func(err error) kmsg.FindCoordinatorResponseCoordinator {
+		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
+	}
+	if kind != groupCoordinator {
+		return refuse(errcode.New(kerr.InvalidRequest, "only groups have a coordinator: transactions and share groups are not supported"))
+	}
+	if t := image.Topic(metadata.OffsetsTopic); t != nil {
+		if leader := t.Partition(group.PartitionFor(key, t.PartitionCount())).Leader; image.Live(leader) {
+			if e, ok := endpoint(call, image.Broker(leader)); ok {
+				return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: leader, Host: e.Host, Port: e.Port}
+			}
+		}
+	}
+	return refuse(kerr.CoordinatorNotAvailable)
+}

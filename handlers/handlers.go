@@ -1,0 +1,109 @@
+// Package handlers answers Kafka's requests: one file for each API or small family, and one table that lists them.
+//
+// A handler translates between kmsg and the layers below, and holds what is particular to a version of the
+// protocol. It reads one metadata image. Parts of a response are built with kmsg's constructors, since many of
+// their defaults are not zero.
+package handlers
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"net"
+	"time"
+
+	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/coordinator/txn"
+	"github.com/klamm/klamm/handlers/internal/fetchsession"
+	"github.com/klamm/klamm/internal/cluster"
+	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/replica"
+	"github.com/klamm/klamm/wire"
+)
+
+// Options are the parts of a broker that handlers call.
+type Options struct {
+	Cluster     *cluster.Member
+	Replicas    *replica.Manager
+	Groups      *group.Coordinator
+	ProducerIDs *txn.ProducerIDs
+	Settings    config.Values
+	Logger      *slog.Logger
+}
+
+// Handlers answers the requests of one broker.
+type Handlers struct {
+	cluster     *cluster.Member
+	replicas    *replica.Manager
+	groups      *group.Coordinator
+	producerIDs *txn.ProducerIDs
+	settings    config.Values
+	logger      *slog.Logger
+
+	fetchSessions *fetchsession.Cache
+	maxFetchBytes int
+}
+
+// New returns the handlers for a broker's parts.
+func New(o Options) *Handlers {
+	return &Handlers{
+		cluster: o.Cluster, replicas: o.Replicas, groups: o.Groups, producerIDs: o.ProducerIDs,
+		settings: o.Settings, logger: o.Logger,
+		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
+		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
+	}
+}
+
+// leader finds a partition for the APIs whose newer versions name a topic by its id.
+func (h *Handlers) leader(byID bool, name string, id uuid.UUID, index int32) (*replica.Partition, error) {
+	if byID {
+		return h.replicas.LeaderByID(id, index)
+	}
+	return h.replicas.Leader(name, index)
+}
+
+// endpoint returns where the caller finds a broker: on the listener of the same name as the one it came through.
+func endpoint(call *wire.Call, b *metadata.Broker) (metadata.Endpoint, bool) {
+	e, ok := b.Endpoint(call.Listener)
+	if ok && e.Host == "" {
+		e.Host, _, _ = net.SplitHostPort(call.LocalAddr.String())
+	}
+	return e, ok
+}
+
+// commitTimeout bounds a wait for the metadata store, for requests that bring no timeout.
+const commitTimeout = 30 * time.Second
+
+// adminContext bounds a change of metadata by a request's timeout. Old clients send 0 for "do not wait".
+func adminContext(ctx context.Context, timeoutMillis int32) (context.Context, context.CancelFunc) {
+	if timeoutMillis <= 0 {
+		return context.WithTimeout(ctx, commitTimeout)
+	}
+	return context.WithTimeout(ctx, millis(timeoutMillis))
+}
+
+func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
+
+// nullIfEmpty is for fields where Kafka says "none" with null.
+func nullIfEmpty(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// The operations that each kind of resource has, as a bit for each ACL operation code. Every client may do them all.
+const (
+	topicOperations   int32 = 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<8 | 1<<10 | 1<<11
+	groupOperations   int32 = 1<<3 | 1<<6 | 1<<8 | 1<<10 | 1<<11
+	clusterOperations int32 = 1<<5 | 1<<7 | 1<<8 | 1<<9 | 1<<10 | 1<<11 | 1<<12
+)
+
+func authorizedOperations(asked bool, allowed int32) int32 {
+	if !asked {
+		return math.MinInt32
+	}
+	return allowed
+}

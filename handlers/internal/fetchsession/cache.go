@@ -1,0 +1,170 @@
+// Package fetchsession reads the partitions of a Fetch, waits for more, and remembers them between requests
+// (KIP-227).
+//
+// Every Fetch runs in a Session; only those in the Cache outlive their request. A session watches its partitions
+// and reads just the ones that changed, so a quiet partition costs it nothing. One request has it at a time.
+package fetchsession
+
+import (
+	"container/list"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+)
+
+const (
+	// maxPartitions bounds the partitions of all cached sessions together.
+	maxPartitions = 250_000
+	// A session unused for evictAfter gives way to a new one. Until then the newcomer fetches without a session.
+	evictAfter = 2 * time.Minute
+
+	// The epochs of a request that lists all of its partitions.
+	epochOpen  = 0
+	epochClose = -1
+)
+
+// Cache holds the sessions that clients may continue.
+type Cache struct {
+	slots int
+
+	mu         sync.Mutex
+	byID       map[int32]*Session
+	byUse      list.List // of *Session, least recently used first
+	partitions int
+}
+
+// cached is the part of a session that the cache's lock guards.
+type cached struct {
+	id, epoch  int32
+	byTopicID  bool
+	busy       bool
+	lastUsed   time.Time
+	partitions int
+	element    *list.Element // nil unless the session is in the cache
+}
+
+// NewCache returns a cache with room for that many sessions.
+func NewCache(slots int) *Cache { return &Cache{slots: slots, byID: map[int32]*Session{}} }
+
+// Request is the part of a Fetch that says which partitions it is about.
+type Request struct {
+	ID, Epoch int32
+	ByTopicID bool
+	Wanted    []Wanted
+	Forgotten []Key
+}
+
+// Open returns the session for a request. The caller must call its Finish.
+func (c *Cache) Open(req Request) (*Session, error) {
+	if req.Epoch == epochOpen || req.Epoch == epochClose {
+		s := newSession(c)
+		s.want(req.Wanted)
+		if req.ID != 0 || req.Epoch == epochOpen {
+			c.replace(req, s)
+		}
+		return s, nil
+	}
+
+	s, err := c.claim(req)
+	if err != nil {
+		return nil, err
+	}
+	s.incremental = true
+	s.want(req.Wanted)
+	s.forget(req.Forgotten)
+	if !c.resize(s) {
+		s.unwatchAll()
+		return nil, kerr.FetchSessionIDNotFound
+	}
+	return s, nil
+}
+
+// replace drops the session that a full request names, and caches the new one if it is asked for and fits.
+func (c *Cache) replace(req Request, s *Session) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if old := c.byID[req.ID]; old != nil {
+		c.drop(old)
+	}
+	if req.Epoch == epochClose || !c.makeRoom(1, len(s.entries)) {
+		return
+	}
+	for s.id == 0 || c.byID[s.id] != nil {
+		s.id = rand.Int32()
+	}
+	s.epoch, s.byTopicID, s.busy, s.lastUsed, s.partitions = 1, req.ByTopicID, true, time.Now(), len(s.entries)
+	s.element, s.watching = c.byUse.PushBack(s), true
+	c.byID[s.id] = s
+	c.partitions += s.partitions
+}
+
+func (c *Cache) claim(req Request) (*Session, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.byID[req.ID]
+	switch {
+	case s == nil:
+		return nil, kerr.FetchSessionIDNotFound
+	case s.epoch != req.Epoch || s.busy:
+		return nil, kerr.InvalidFetchSessionEpoch
+	case s.byTopicID != req.ByTopicID:
+		return nil, kerr.FetchSessionTopicIDError
+	}
+	s.epoch = s.epoch%math.MaxInt32 + 1
+	s.busy, s.lastUsed = true, time.Now()
+	c.byUse.MoveToBack(s.element)
+	return s, nil
+}
+
+// resize counts a claimed session's partitions again. One that no longer fits is dropped; so is an empty one.
+func (c *Cache) resize(s *Session) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fits := c.makeRoom(0, len(s.entries)-s.partitions)
+	if s.element != nil {
+		c.partitions += len(s.entries) - s.partitions
+		s.partitions = len(s.entries)
+		if !fits || len(s.entries) == 0 {
+			c.drop(s)
+		}
+	}
+	return fits
+}
+
+func (c *Cache) makeRoom(sessions, partitions int) bool {
+	for len(c.byID)+sessions > c.slots || c.partitions+partitions > maxPartitions {
+		oldest := c.byUse.Front()
+		if oldest == nil || time.Since(oldest.Value.(*Session).lastUsed) < evictAfter {
+			return false
+		}
+		c.drop(oldest.Value.(*Session))
+	}
+	return true
+}
+
+// drop takes a session out of the cache. If a request has it, that request ends its watches.
+func (c *Cache) drop(s *Session) {
+	delete(c.byID, s.id)
+	c.byUse.Remove(s.element)
+	s.element = nil
+	c.partitions -= s.partitions
+	if !s.busy {
+		s.unwatchAll()
+	}
+}
+
+// release ends a request's hold on a session, and returns the id to continue with, or 0.
+func (c *Cache) release(s *Session) int32 {
+	if s.id != 0 {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if s.busy = false; s.element != nil {
+			return s.id
+		}
+	}
+	s.unwatchAll()
+	return 0
+}

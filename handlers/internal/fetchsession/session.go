@@ -1,0 +1,230 @@
+package fetchsession
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/replica"
+)
+
+// Key names a partition the way its request did: by the topic's name or by its id.
+type Key struct {
+	Topic     string
+	TopicID   uuid.UUID
+	Partition int32
+}
+
+// Wanted is a partition and where to read it.
+type Wanted struct {
+	Key
+	replica.ReadOptions
+}
+
+// Result is what a response says about a partition.
+type Result struct {
+	Key
+	replica.Fetched
+	Err error
+}
+
+// Limits bound one response.
+type Limits struct{ MinBytes, MaxBytes int }
+
+// Find returns the partition that a key names, if this broker may serve it.
+type Find func(Key) (*replica.Partition, error)
+
+// Session is the partitions of a Fetch.
+type Session struct {
+	cached
+	cache *Cache
+
+	entries     map[Key]*entry
+	turns       int      // the last turn given out
+	due         []*entry // to be read; every other entry is watched and had nothing to give
+	incremental bool
+	watching    bool
+
+	changedMu sync.Mutex // taken under a partition's lock
+	changed   []*entry
+	wake      chan struct{}
+}
+
+type entry struct {
+	Wanted
+	turn      int // lower turns get the response's bytes first
+	due       bool
+	forgotten bool
+
+	fetched replica.Fetched
+	err     error
+	told    offsets
+
+	watched *replica.Partition
+	watcher replica.Watcher
+	changed bool // under changedMu
+}
+
+// offsets are what a client was last told of a partition.
+type offsets struct{ logStart, highWatermark int64 }
+
+var nothingTold = offsets{-1, -1}
+
+func newSession(cache *Cache) *Session {
+	return &Session{cache: cache, entries: map[Key]*entry{}, wake: make(chan struct{}, 1)}
+}
+
+func (s *Session) want(wanted []Wanted) {
+	for _, w := range wanted {
+		e := s.entries[w.Key]
+		if e == nil {
+			s.turns++
+			e = &entry{turn: s.turns, told: nothingTold}
+			s.entries[w.Key] = e
+		}
+		e.Wanted = w
+		s.makeDue(e)
+	}
+}
+
+func (s *Session) forget(keys []Key) {
+	for _, key := range keys {
+		if e := s.entries[key]; e != nil {
+			s.watch(e, nil)
+			e.forgotten = true
+			delete(s.entries, key)
+		}
+	}
+}
+
+func (s *Session) makeDue(e *entry) {
+	if !e.due {
+		e.due = true
+		s.due = append(s.due, e)
+	}
+}
+
+// Read reads the partitions that may have news, and reports whether that is enough to answer with.
+func (s *Session) Read(find Find, limits Limits) bool {
+	s.collectChanged()
+	size, unknown, urgent := 0, 0, false
+	for _, e := range s.due {
+		s.read(e, find, limits.MaxBytes-size, size == 0)
+		size += e.fetched.Records.Len()
+		// As in Kafka, a missing topic is no reason to cut short the wait for the others.
+		if errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID) {
+			unknown++
+		} else if e.err != nil || e.fetched.More || e.fetched.Diverging != nil {
+			urgent = true
+		}
+	}
+	return urgent || size >= limits.MinBytes || unknown == len(s.entries)
+}
+
+func (s *Session) collectChanged() {
+	s.changedMu.Lock()
+	for _, e := range s.changed {
+		e.changed = false
+		s.makeDue(e)
+	}
+	s.changed = s.changed[:0]
+	s.changedMu.Unlock()
+
+	s.due = slices.DeleteFunc(s.due, func(e *entry) bool { return e.forgotten })
+	slices.SortFunc(s.due, func(a, b *entry) int { return cmp.Compare(a.turn, b.turn) })
+}
+
+func (s *Session) read(e *entry, find Find, room int, first bool) {
+	e.fetched.Records.Release()
+	p, err := find(e.Key)
+	if s.watching {
+		s.watch(e, p) // before the read, so that no change falls between the two
+	}
+	if e.fetched, e.err = (replica.Fetched{}), err; err == nil {
+		options := e.ReadOptions
+		options.MaxBytes, options.AtLeastOne = max(min(options.MaxBytes, room), 0), first
+		e.fetched, e.err = p.Read(options)
+	}
+}
+
+// Wait reads again after each change, until there is enough to answer with or the time is up.
+func (s *Session) Wait(ctx context.Context, find Find, limits Limits, longest time.Duration) {
+	timeout := time.NewTimer(longest)
+	defer timeout.Stop()
+	s.watching = true
+	for !s.Read(find, limits) {
+		select {
+		case <-s.wake:
+		case <-timeout.C:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Finish returns what the last Read found, and the session's id if the client may continue it.
+// An incremental answer leaves out the partitions with no news. The caller releases the records.
+func (s *Session) Finish() (results []Result, id int32) {
+	s.due = slices.DeleteFunc(s.due, func(e *entry) bool {
+		now := offsets{e.fetched.LogStart, e.fetched.HighWatermark}
+		if e.err != nil {
+			now = nothingTold
+		}
+		gave := e.fetched.Records.Len() > 0
+		news := gave || e.err != nil || e.fetched.Diverging != nil
+		if news || now != e.told || !s.incremental {
+			results = append(results, Result{Key: e.Key, Fetched: e.fetched, Err: e.err})
+		}
+		if gave && s.incremental {
+			s.turns++
+			e.turn = s.turns
+		}
+		e.due = news || e.fetched.More
+		e.told, e.fetched = now, replica.Fetched{}
+		return !e.due
+	})
+	return results, s.cache.release(s)
+}
+
+// watch moves an entry's watch to another partition, or to none.
+func (s *Session) watch(e *entry, p *replica.Partition) {
+	if e.watched == p {
+		return
+	}
+	if e.watched != nil {
+		e.watched.Unwatch(&e.watcher)
+	}
+	if e.watched = p; p != nil {
+		e.watcher.Changed = func() { s.noteChange(e) }
+		p.Watch(&e.watcher)
+	}
+}
+
+func (s *Session) noteChange(e *entry) {
+	s.changedMu.Lock()
+	defer s.changedMu.Unlock()
+	if e.changed {
+		return
+	}
+	e.changed = true
+	s.changed = append(s.changed, e)
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Session) unwatchAll() {
+	if s.watching {
+		for _, e := range s.entries {
+			s.watch(e, nil)
+		}
+	}
+}

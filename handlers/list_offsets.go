@@ -1,0 +1,75 @@
+package handlers
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/log"
+	"github.com/klamm/klamm/replica"
+	"github.com/klamm/klamm/wire"
+)
+
+// The timestamps that ask about tiered storage.
+const (
+	earliestLocal         = -4
+	latestTiered          = -5
+	earliestPendingUpload = -6
+)
+
+// specialTimestamps gives the first version that may ask for each negative timestamp.
+var specialTimestamps = map[int64]int16{
+	replica.Latest: 0, replica.Earliest: 0, replica.MaxTimestamp: 7, earliestLocal: 8, latestTiered: 9, earliestPendingUpload: 11,
+}
+
+var noOffset = log.Found{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
+
+type topicPartition struct {
+	topic     string
+	partition int32
+}
+
+func (h *Handlers) listOffsets(_ context.Context, _ *wire.Call, req *kmsg.ListOffsetsRequest) kmsg.Response {
+	resp := req.ResponseKind().(*kmsg.ListOffsetsResponse)
+	entries := map[topicPartition]int{}
+	for _, t := range req.Topics {
+		for _, asked := range t.Partitions {
+			entries[topicPartition{t.Topic, asked.Partition}]++
+		}
+	}
+	for _, t := range req.Topics {
+		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
+		for _, asked := range t.Partitions {
+			found, err := noOffset, error(kerr.InvalidRequest)
+			if entries[topicPartition{t.Topic, asked.Partition}] == 1 {
+				found, err = h.listOffset(req.Version, t.Topic, asked)
+			}
+			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
+				Partition: asked.Partition, ErrorCode: errcode.Of(err),
+				Offset: found.Offset, Timestamp: found.Timestamp, LeaderEpoch: found.LeaderEpoch,
+			})
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	return resp
+}
+
+func (h *Handlers) listOffset(version int16, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.Found, error) {
+	if since, known := specialTimestamps[asked.Timestamp]; asked.Timestamp < 0 && (!known || version < since) {
+		return noOffset, kerr.UnsupportedVersion
+	}
+	p, err := h.replicas.Leader(topic, asked.Partition)
+	if err != nil {
+		return noOffset, err
+	}
+	switch asked.Timestamp {
+	case earliestLocal:
+		return p.ListOffset(replica.Earliest, asked.CurrentLeaderEpoch)
+	case latestTiered, earliestPendingUpload:
+		_, err := p.ListOffset(replica.Earliest, asked.CurrentLeaderEpoch)
+		return noOffset, err
+	}
+	return p.ListOffset(asked.Timestamp, asked.CurrentLeaderEpoch)
+}

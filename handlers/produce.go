@@ -1,0 +1,132 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/replica"
+	"github.com/klamm/klamm/wire"
+)
+
+const (
+	acksNone   = 0
+	acksLeader = 1
+	acksAll    = -1
+)
+
+// unsettled is a partition's answer that stands only once its receipt is done.
+type unsettled struct {
+	receipt replica.Receipt
+	answer  *kmsg.ProduceResponseTopicPartition
+}
+
+// produce appends each partition's batch before it returns, and leaves only the waiting for later, so that
+// pipelined requests keep their order. Zstd came with v7, and topic ids with v13.
+func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.ProduceRequest) wire.Reply {
+	resp := req.ResponseKind().(*kmsg.ProduceResponse)
+	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
+	var waiting []unsettled
+	var refused refusals
+	for i := range req.Topics {
+		t, topic := &req.Topics[i], &resp.Topics[i]
+		topic.Topic, topic.TopicID = t.Topic, t.TopicID
+		topic.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		for j := range t.Partitions {
+			sent, answer := &t.Partitions[j], &topic.Partitions[j]
+			answer.Default()
+			answer.Partition = sent.Partition
+			receipt, err := h.produceTo(call, req, t, sent, answer)
+			if err != nil {
+				refuseBatch(answer, req.Version, err)
+				refused.add(t, sent.Partition, err)
+				noteRefusal(call, sent.Records)
+			} else if !receipt.Done() {
+				waiting = append(waiting, unsettled{receipt, answer})
+			}
+		}
+	}
+
+	reply := wire.Reply{Response: resp}
+	if req.Acks == acksNone {
+		reply = wire.Reply{Hangup: refused.first} // closing is the only way to tell this client
+	} else if refused.count > 0 {
+		h.logger.Warn("refused records", "client", call.RemoteAddr, "client.id", call.ClientID, "batches", refused.count, "reason", refused.first)
+	}
+	if len(waiting) == 0 {
+		return reply
+	}
+	return settle(waiting, reply, req.Version, millis(req.TimeoutMillis))
+}
+
+func (h *Handlers) produceTo(
+	call *wire.Call, req *kmsg.ProduceRequest, t *kmsg.ProduceRequestTopic,
+	sent *kmsg.ProduceRequestTopicPartition, answer *kmsg.ProduceResponseTopicPartition,
+) (replica.Receipt, error) {
+	p, err := h.leader(req.Version >= 13, t.Topic, t.TopicID, sent.Partition)
+	switch {
+	case err != nil:
+		return replica.Receipt{}, err
+	case req.Acks != acksNone && req.Acks != acksLeader && req.Acks != acksAll:
+		return replica.Receipt{}, errcode.New(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1, not %d", req.Acks)
+	case metadata.Internal(p.Topic()):
+		return replica.Receipt{}, errcode.New(kerr.InvalidTopicException, "only the broker writes to %s", p.Topic())
+	case len(sent.Records) >= batch.HeaderSize && batch.Batch(sent.Records).Transactional():
+		return replica.Receipt{}, errcode.New(kerr.InvalidTxnState, "transactions are not supported")
+	}
+	receipt, err := p.Produce(sent.Records, replica.AppendOptions{
+		AcksAll: req.Acks == acksAll, LeaderEpoch: replica.AnyEpoch, RefuseZstd: req.Version < 7,
+		FirstBatchFailed: firstBatchFailed(call, sent.Records),
+	})
+	answer.BaseOffset, answer.LogAppendTime, answer.LogStartOffset = receipt.BaseOffset, receipt.LogAppendTime, p.LogStart()
+	return receipt, err
+}
+
+func settle(waiting []unsettled, reply wire.Reply, version int16, timeout time.Duration) wire.Reply {
+	return wire.Reply{Later: func(ctx context.Context) wire.Reply {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		for _, u := range waiting {
+			if err := u.receipt.Wait(ctx); err != nil {
+				refuseBatch(u.answer, version, err)
+			}
+		}
+		return reply
+	}}
+}
+
+func refuseBatch(answer *kmsg.ProduceResponseTopicPartition, version int16, err error) {
+	answer.BaseOffset, answer.LogAppendTime = -1, -1
+	answer.ErrorCode, answer.ErrorMessage = storageErrorFor(version >= 4, err), errcode.Message(err)
+	if bad, ok := errors.AsType[*batch.RecordErrors](err); ok {
+		for _, record := range bad.Records {
+			answer.ErrorRecords = append(answer.ErrorRecords,
+				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: record.Index, ErrorMessage: &record.Message})
+		}
+	}
+}
+
+// refusals sums up what was wrong with a request, for one line in the log.
+type refusals struct {
+	count int
+	first error
+}
+
+func (r *refusals) add(t *kmsg.ProduceRequestTopic, partition int32, err error) {
+	if r.count++; r.count > 1 {
+		return
+	}
+	if t.Topic != "" {
+		r.first = fmt.Errorf("topic %.300q, partition %d: %w", t.Topic, partition, err)
+	} else {
+		r.first = fmt.Errorf("topic id %s, partition %d: %w", uuid.UUID(t.TopicID), partition, err)
+	}
+}

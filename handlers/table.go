@@ -1,0 +1,73 @@
+package handlers
+
+import (
+	"context"
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/wire"
+)
+
+// The limits on a request's frame. Decoding may take a hundred times its size, so only Produce may be large.
+const (
+	small   = 256 << 10 // a few strings
+	large   = 1 << 20   // tens of thousands of partitions, or a group's assignment
+	records = math.MaxInt32
+)
+
+// APIs is the table that dispatch, version checks and ApiVersions all come from.
+func (h *Handlers) APIs() []wire.API {
+	return []wire.API{
+		pipelined(api(3, 13, records, h.produce), inspectProduce),
+		api(4, 18, large, h.fetch),
+		api(1, 11, large, now(h.listOffsets)),
+		api(0, 13, large, now(h.metadata)),
+		api(1, 10, large, now(h.offsetCommit)),
+		api(1, 10, large, now(h.offsetFetch)),
+		api(0, 6, large, now(h.findCoordinator)),
+		api(0, 9, large, later(h.joinGroup)),
+		api(0, 4, small, now(h.heartbeat)),
+		api(0, 5, large, now(h.leaveGroup)),
+		api(0, 5, large, later(h.syncGroup)),
+		api(0, 6, large, now(h.describeGroups)),
+		api(0, 5, small, now(h.listGroups)),
+		negotiating(api(0, 5, small, now(h.apiVersions))),
+		api(0, 7, large, now(h.createTopics)),
+		api(0, 6, large, now(h.deleteTopics)),
+		api(0, 5, small, now(h.initProducerID)),
+		api(2, 4, large, now(h.offsetForLeaderEpoch)),
+	}
+}
+
+type handler[R kmsg.Request, Answer any] = func(context.Context, *wire.Call, R) Answer
+
+// api makes a row of the table. Its key is that of the handler's request.
+func api[R kmsg.Request](minVersion, maxVersion int16, maxBytes int, serve handler[R, wire.Reply]) wire.API {
+	var request R
+	return wire.API{
+		Key: kmsg.Key(request.Key()), MinVersion: minVersion, MaxVersion: maxVersion, MaxBytes: maxBytes,
+		Serve: func(ctx context.Context, call *wire.Call, req kmsg.Request) wire.Reply {
+			return serve(ctx, call, req.(R))
+		},
+	}
+}
+
+func pipelined(row wire.API, inspect func(kmsg.Request, []byte) error) wire.API {
+	row.Pipelined, row.Inspect = true, inspect
+	return row
+}
+
+// now runs a handler on the connection's goroutine.
+func now[R kmsg.Request](serve handler[R, kmsg.Response]) handler[R, wire.Reply] {
+	return func(ctx context.Context, call *wire.Call, req R) wire.Reply {
+		return wire.Reply{Response: serve(ctx, call, req)}
+	}
+}
+
+// later is for a handler that waits on other clients, so that the connection can notice its own client leave.
+func later[R kmsg.Request](serve handler[R, kmsg.Response]) handler[R, wire.Reply] {
+	return func(_ context.Context, call *wire.Call, req R) wire.Reply {
+		return wire.Reply{Later: func(ctx context.Context) wire.Reply { return wire.Reply{Response: serve(ctx, call, req)} }}
+	}
+}

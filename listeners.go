@@ -1,0 +1,56 @@
+package klamm
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+
+	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/wire"
+)
+
+// listener is a configured listener, with its sockets open and its port known.
+type listener struct {
+	config.Listener
+	sockets []net.Listener
+}
+
+func (b *broker) listen() error {
+	configured, err := config.Listeners(b.settings)
+	if err != nil {
+		return err
+	}
+	for _, l := range configured {
+		sockets, err := wire.Listen(l.Host, l.Port)
+		if err != nil {
+			return fmt.Errorf("cannot listen on %s: %w", l.Address, err)
+		}
+		for _, socket := range sockets {
+			b.onClose(func() { _ = socket.Close() }) // the server has closed it, if the start got that far
+		}
+		l.Port = sockets[0].Addr().(*net.TCPAddr).Port
+		b.listeners = append(b.listeners, listener{l, sockets})
+	}
+	return nil
+}
+
+// endpoint is what clients are told. On every interface, that is left to the address that each of them reached.
+func (l listener) endpoint() metadata.Endpoint {
+	told := l.Address
+	if l.Advertised != nil {
+		told = config.Address{Host: l.Advertised.Host, Port: cmp.Or(l.Advertised.Port, l.Port)}
+	}
+	if told.Wildcard() {
+		told.Host = ""
+	}
+	return metadata.Endpoint{Listener: l.Name, Host: told.Host, Port: int32(told.Port)}
+}
+
+// bootstrap is an address at which a program on this machine reaches the listener.
+func (l listener) bootstrap() string {
+	if l.Wildcard() {
+		l.Host = "localhost"
+	}
+	return l.Address.String()
+}

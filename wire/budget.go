@@ -1,0 +1,85 @@
+package wire
+
+import (
+	"context"
+	"runtime/debug"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
+)
+
+const (
+	// Frames up to usualFrameBytes share usualFramesBudget. Larger ones queue apart, so that they hold up no others.
+	usualFrameBytes   = 4 << 20
+	usualFramesBudget = 64 << 20
+
+	// Decoding allocates up to decodeFactor times a body's size, if its array counts are inflated.
+	decodeFactor = 100
+	decodeBudget = 100 << 20
+	// Decodes below freeDecodeBytes are too short and small to be worth counting.
+	freeDecodeBytes = 1 << 20
+
+	// Garbage of collectBytes or more is collected before its share of a budget is given back.
+	collectBytes = 16 << 20
+)
+
+// budgets bound the memory that all connections together spend on requests.
+type budgets struct{ usualFrames, hugeFrames, decoding *budget }
+
+func newBudgets(maxRequestBytes int) budgets {
+	return budgets{newBudget(usualFramesBudget), newBudget(maxRequestBytes), newBudget(decodeBudget)}
+}
+
+func (b budgets) forFrame(size int) *budget {
+	if size <= usualFrameBytes {
+		return b.usualFrames
+	}
+	return b.hugeFrames
+}
+
+// budget is bytes that connections take in turn.
+type budget struct {
+	size    int
+	bytes   *semaphore.Weighted
+	waiting atomic.Int32
+}
+
+func newBudget(size int) *budget {
+	return &budget{size: size, bytes: semaphore.NewWeighted(int64(size))}
+}
+
+// share is bytes taken from a budget. The zero value holds none.
+type share struct {
+	budget *budget
+	size   int
+}
+
+// take waits for size bytes, or for the whole budget if that is less.
+func (b *budget) take(ctx context.Context, size int) (share, error) {
+	size = min(size, b.size)
+	if !b.bytes.TryAcquire(int64(size)) {
+		b.waiting.Add(1)
+		defer b.waiting.Add(-1)
+		if err := b.bytes.Acquire(ctx, int64(size)); err != nil {
+			return share{}, err
+		}
+	}
+	return share{b, size}, nil
+}
+
+// wanted reports whether another connection waits for this share's budget.
+func (s share) wanted() bool { return s.budget != nil && s.budget.waiting.Load() > 0 }
+
+func (s share) giveBack() {
+	if s.budget != nil {
+		s.budget.bytes.Release(int64(s.size))
+	}
+}
+
+// collectAndGiveBack is for memory that has become garbage: the next taker would otherwise allocate beside it.
+func (s share) collectAndGiveBack() {
+	if s.size >= collectBytes {
+		debug.FreeOSMemory()
+	}
+	s.giveBack()
+}

@@ -1,0 +1,187 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"net"
+	"runtime/debug"
+	"time"
+)
+
+// maxWaiting bounds the replies that one connection has waiting. Clients keep about five requests in flight.
+const maxWaiting = 256
+
+// conn is one client's connection.
+//
+// Replies that wait form a chain: each has a goroutine that writes once the one before it is done. The output
+// belongs to that chain while it exists, and to the connection's own goroutine otherwise.
+type conn struct {
+	server *Server
+	call   Call
+	in     reader
+	out    writer
+
+	ctx   context.Context
+	close context.CancelCauseFunc
+
+	last          chan struct{} // closed when the newest waiting reply is out; nil if there is none
+	lastPipelined bool
+	waiting       chan struct{} // counts the chain
+}
+
+func (s *Server) serve(listener string, socket net.Conn) {
+	c := &conn{
+		server:  s,
+		call:    Call{Listener: listener, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
+		in:      reader{socket: socket, idle: s.idle, budgets: s.budgets},
+		out:     writer{socket: socket, idle: s.idle},
+		waiting: make(chan struct{}, maxWaiting),
+	}
+	c.in.beforeWait = c.flush
+	c.ctx, c.close = context.WithCancelCause(s.ctx)
+	closed := make(chan struct{})
+	context.AfterFunc(c.ctx, func() {
+		if reason, ok := errors.AsType[fault](context.Cause(c.ctx)); ok {
+			s.logger.Warn("closing a connection", "client", socket.RemoteAddr(), "reason", reason)
+		}
+		_ = socket.Close()
+		close(closed)
+	})
+
+	c.closeOnError(func() error {
+		for {
+			if err := c.serveRequest(); err != nil {
+				_ = c.flush() // what came before the error is still owed its answer
+				return c.blame(err)
+			}
+		}
+	})
+	if c.last != nil {
+		<-c.last
+	}
+	<-closed
+}
+
+// blame adds the client's id to a fault.
+func (c *conn) blame(err error) error {
+	if reason, ok := errors.AsType[fault](err); ok && c.call.ClientID != "" {
+		return faultf("%w (client.id %.200q)", reason.error, c.call.ClientID)
+	}
+	return err
+}
+
+// closeOnError also turns a panic into a closed connection: one client's request must not stop the broker.
+func (c *conn) closeOnError(run func() error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.close(faultf("a bug in Klamm: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	if err := run(); err != nil {
+		c.close(err)
+	}
+}
+
+func (c *conn) serveRequest() error {
+	p, err := c.readPrefix()
+	if err != nil {
+		return err
+	}
+	if !p.api.Pipelined || !c.lastPipelined {
+		if err := c.drain(); err != nil {
+			return err
+		}
+	}
+	c.lastPipelined = p.api.Pipelined
+	correlationID, reply, err := c.handle(p)
+	if err != nil {
+		return err
+	}
+	if reply.Later == nil && c.ownsOutput() {
+		return c.out.write(correlationID, reply)
+	}
+	return c.enqueue(correlationID, reply)
+}
+
+func (c *conn) handle(p prefix) (int32, Reply, error) {
+	defer c.in.release()
+	frame, err := c.in.take(c.ctx, p.size)
+	if err != nil {
+		return 0, Reply{}, err
+	}
+	correlationID, req, err := c.decode(c.ctx, p, frame)
+	if req == nil {
+		return correlationID, Reply{Response: p.api.OtherVersions}, err
+	}
+	if !p.api.Pipelined {
+		c.in.release() // the handler may take long, and has its own copy
+	}
+	return correlationID, p.api.Serve(c.ctx, &c.call, req), nil
+}
+
+// enqueue adds a reply to the chain.
+func (c *conn) enqueue(correlationID int32, reply Reply) error {
+	err := c.flush()
+	c.waiting <- struct{}{}
+	before, done := c.last, make(chan struct{})
+	c.last = done
+	go func() {
+		c.closeOnError(func() error {
+			if reply.Later != nil {
+				reply = reply.Later(c.ctx)
+			}
+			return nil
+		})
+		if before != nil {
+			<-before
+		}
+		c.closeOnError(func() error {
+			if err := context.Cause(c.ctx); err != nil {
+				reply.release()
+				return err
+			}
+			if err := c.out.write(correlationID, reply); err != nil {
+				return err
+			}
+			return c.out.flush()
+		})
+		<-c.waiting
+		close(done)
+	}()
+	return err
+}
+
+func (c *conn) ownsOutput() bool {
+	if c.last != nil {
+		select {
+		case <-c.last:
+			c.last = nil
+		default:
+		}
+	}
+	return c.last == nil
+}
+
+// flush writes the responses that are ready. The chain flushes its own.
+func (c *conn) flush() error {
+	if c.ownsOutput() {
+		return c.out.flush()
+	}
+	return nil
+}
+
+// drain waits until every earlier response is out.
+func (c *conn) drain() error {
+	if c.ownsOutput() {
+		return c.out.flush()
+	}
+	// Nothing reads the socket meanwhile, so only the clock can tell that the client has gone.
+	idle := time.NewTimer(c.server.idle)
+	defer idle.Stop()
+	select {
+	case <-c.last:
+		return context.Cause(c.ctx)
+	case <-idle.C:
+		return context.DeadlineExceeded
+	}
+}

@@ -1,0 +1,123 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/klamm/klamm/internal/buffer"
+)
+
+const (
+	// aheadBytes is the memory that a connection keeps for reading. Frames that fit need no other.
+	aheadBytes = 4 << 10
+
+	// A frame whose memory others wait for must arrive at minBytesPerSecond, after a stallGrace.
+	minBytesPerSecond = 256 << 10
+	stallGrace        = time.Second
+)
+
+// reader cuts a connection's bytes into frames.
+type reader struct {
+	socket  net.Conn
+	idle    time.Duration
+	budgets budgets
+	// beforeWait runs before anything that may block.
+	beforeWait func() error
+
+	space [aheadBytes]byte
+	ahead []byte // read and not yet taken; part of space
+
+	// A frame too large for space lives here until release.
+	large *buffer.Buffer
+	share share
+}
+
+// peek returns the next size bytes, at most aheadBytes, without taking them.
+func (r *reader) peek(size int) ([]byte, error) {
+	for len(r.ahead) < size {
+		if err := r.beforeWait(); err != nil {
+			return nil, err
+		}
+		have := copy(r.space[:], r.ahead)
+		_ = r.socket.SetReadDeadline(time.Now().Add(r.idle)) // a closed socket fails the read too
+		n, err := r.socket.Read(r.space[have:])
+		r.ahead = r.space[:have+n]
+		if err != nil && n == 0 {
+			return nil, err
+		}
+	}
+	return r.ahead[:size], nil
+}
+
+// take returns the next size bytes. They are valid until release.
+func (r *reader) take(ctx context.Context, size int) ([]byte, error) {
+	// Filling space first means that a frame which is only announced costs nothing.
+	frame, err := r.peek(min(size, aheadBytes))
+	if err != nil {
+		return nil, truncated(len(r.ahead), size, err)
+	}
+	if size <= aheadBytes {
+		r.ahead = r.ahead[size:]
+		return frame, nil
+	}
+
+	if err := r.beforeWait(); err != nil {
+		return nil, err
+	}
+	// The read that ends this frame brings the start of the next one too.
+	room := size + aheadBytes
+	if r.share, err = r.budgets.forFrame(room).take(ctx, buffer.Capacity(room)); err != nil {
+		return nil, err
+	}
+	r.large = buffer.Get(room)
+	have, err := r.fill(r.large.Bytes, copy(r.large.Bytes, frame), size)
+	if err != nil {
+		return nil, truncated(have, size, err)
+	}
+	r.ahead = r.space[:copy(r.space[:], r.large.Bytes[size:have])]
+	return r.large.Bytes[:size], nil
+}
+
+// fill reads until into holds at least size bytes, and returns how many it holds.
+func (r *reader) fill(into []byte, have, size int) (int, error) {
+	began := time.Now()
+	_ = r.socket.SetReadDeadline(began.Add(stallGrace))
+	for have < size {
+		n, err := r.socket.Read(into[have:])
+		have += n
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			spent := time.Since(began)
+			slow := float64(have) < (spent-stallGrace/2).Seconds()*minBytesPerSecond
+			if slow && r.share.wanted() || spent > r.idle {
+				return have, errors.New("the client stalled")
+			}
+			err = r.socket.SetReadDeadline(time.Now().Add(stallGrace))
+		}
+		if err != nil && have < size {
+			return have, err
+		}
+	}
+	return have, nil
+}
+
+// release ends the life of the frame that take returned.
+func (r *reader) release() {
+	if r.large != nil {
+		r.large.Release()
+		r.large = nil
+		r.share.collectAndGiveBack()
+	}
+}
+
+func truncated(have, size int, cause error) error {
+	return faultf("truncated frame: %d of %d bytes came, then: %v", have, size, cause)
+}
+
+// fault is a reason to close a connection that is worth a line in the log.
+type fault struct{ error }
+
+func faultf(format string, args ...any) error { return fault{fmt.Errorf(format, args...)} }

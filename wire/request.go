@@ -1,0 +1,127 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"reflect"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// A request frame is:
+//
+//	size int32 | key int16 | version int16 | correlation id int32 | client id | tags, if flexible | body
+//
+// The prefix, up to the version, is enough to refuse it.
+const (
+	sizeBytes       = 4
+	prefixBytes     = 8
+	minRequestBytes = 10
+)
+
+type prefix struct {
+	api     *API
+	version int16
+	size    int // of the frame, its size field included
+}
+
+func (p prefix) served() bool { return p.api.MinVersion <= p.version && p.version <= p.api.MaxVersion }
+
+// readPrefix checks what the next frame claims, before any memory is spent on it.
+func (c *conn) readPrefix() (prefix, error) {
+	raw, err := c.in.peek(sizeBytes)
+	if err != nil && len(c.in.ahead) > 0 {
+		return prefix{}, truncated(len(c.in.ahead), sizeBytes, err)
+	} else if err != nil {
+		return prefix{}, err
+	}
+	size := int(int32(binary.BigEndian.Uint32(raw)))
+	if protocol := foreignProtocol(raw); protocol != "" && size > c.server.limit {
+		return prefix{}, faultf("the client speaks %s, but this port expects plaintext Kafka", protocol)
+	}
+	if size < minRequestBytes || size > c.server.limit {
+		return prefix{}, faultf("invalid frame size %d: a request has from %d to %d bytes (socket.request.max.bytes)",
+			size, minRequestBytes, c.server.limit)
+	}
+
+	if raw, err = c.in.peek(prefixBytes); err != nil {
+		return prefix{}, truncated(len(c.in.ahead), sizeBytes+size, err)
+	}
+	key := kmsg.Key(binary.BigEndian.Uint16(raw[4:]))
+	p := prefix{api: c.server.apis[key], version: int16(binary.BigEndian.Uint16(raw[6:])), size: sizeBytes + size}
+	switch {
+	case p.api == nil:
+		return p, faultf("unsupported API key %d (%s)", key, key.Name())
+	case !p.served() && p.api.OtherVersions == nil:
+		return p, faultf("unsupported version %d of %s: versions %d to %d are served", p.version, key.Name(), p.api.MinVersion, p.api.MaxVersion)
+	case size > p.api.MaxBytes:
+		return p, faultf("oversized frame: a %s request of %d bytes is above its limit of %d", key.Name(), size, p.api.MaxBytes)
+	}
+	return p, nil
+}
+
+// foreignProtocol names the protocol that opens with these four bytes, if it is a usual mistake.
+func foreignProtocol(first []byte) string {
+	const tlsHandshake, tlsMajorVersion = 0x16, 3
+	switch {
+	case first[0] == tlsHandshake && first[1] == tlsMajorVersion:
+		return "TLS"
+	case slices.Contains([]string{"GET ", "POST", "PUT ", "HEAD", "DELE", "OPTI", "PATC", "CONN", "PRI "}, string(first)):
+		return "HTTP"
+	}
+	return ""
+}
+
+// decode reads the rest of the header, and the body. The request is nil if its version is not served.
+func (c *conn) decode(ctx context.Context, p prefix, frame []byte) (correlationID int32, req kmsg.Request, err error) {
+	header := kbin.Reader{Src: frame[prefixBytes:]}
+	correlationID = header.Int32()
+	if clientID := header.Span(max(int(header.Int16()), 0)); string(clientID) != c.call.ClientID {
+		c.call.ClientID = string(clientID)
+	}
+	if !p.served() {
+		return correlationID, nil, nil
+	}
+	req = p.api.Key.Request()
+	req.SetVersion(p.version)
+	if req.IsFlexible() {
+		for tags := header.Uvarint(); tags > 0 && header.Ok(); tags-- {
+			header.Uvarint()
+			header.Span(int(header.Uvarint()))
+		}
+	}
+	if err = header.Complete(); err == nil {
+		err = c.decodeBody(ctx, p.api, req, header.Src)
+	}
+	if err != nil {
+		return 0, nil, faultf("malformed %s v%d request: %v", p.api.Key.Name(), p.version, err)
+	}
+	return correlationID, req, nil
+}
+
+func (c *conn) decodeBody(ctx context.Context, api *API, req kmsg.Request, body []byte) error {
+	var taken share
+	var err error
+	if api.Inspect != nil {
+		err = api.Inspect(req, body)
+	} else if worst := len(body) * decodeFactor; worst > freeDecodeBytes {
+		taken, err = c.server.budgets.decoding.take(ctx, worst)
+	}
+	if err != nil {
+		return err
+	}
+	if !api.Pipelined {
+		body = bytes.Clone(body) // byte fields point into it
+	}
+	// Spare bytes are no error: librdkafka leaves some after a Metadata request.
+	if err = req.ReadFrom(body); err != nil {
+		reflect.ValueOf(req).Elem().SetZero() // lets go of what the inflated counts allocated
+		taken.collectAndGiveBack()
+		return err
+	}
+	taken.giveBack()
+	return nil
+}

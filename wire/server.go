@@ -1,0 +1,83 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// acceptRetryDelay is the pause after a failed accept, which mostly means that descriptors ran out.
+const acceptRetryDelay = 100 * time.Millisecond
+
+// Options configure a Server.
+type Options struct {
+	APIs   []API
+	Logger *slog.Logger
+	// MaxRequestBytes bounds every frame, whatever its API allows.
+	MaxRequestBytes int
+	// Idle is how long a connection may stay silent, or refuse to read. Zero or less means for ever.
+	Idle time.Duration
+}
+
+// Server answers requests on any number of listeners.
+type Server struct {
+	apis    map[kmsg.Key]*API
+	logger  *slog.Logger
+	limit   int
+	idle    time.Duration
+	budgets budgets
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// NewServer returns a server that has no listener yet.
+func NewServer(o Options) *Server {
+	s := &Server{
+		apis: map[kmsg.Key]*API{}, logger: o.Logger, limit: o.MaxRequestBytes, idle: o.Idle,
+		budgets: newBudgets(o.MaxRequestBytes),
+	}
+	const century = 100 * 365 * 24 * time.Hour
+	if s.idle <= 0 || s.idle > century {
+		s.idle = century
+	}
+	for _, api := range o.APIs {
+		s.apis[api.Key] = &api
+	}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Serve accepts connections in the background until Close. Their calls carry the name.
+func (s *Server) Serve(name string, listener net.Listener) {
+	s.running.Go(func() {
+		<-s.ctx.Done()
+		_ = listener.Close()
+	})
+	s.running.Go(func() {
+		for {
+			socket, err := listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				s.logger.Error("cannot accept a connection", "listener", name, "error", err)
+				time.Sleep(acceptRetryDelay)
+				continue
+			}
+			s.running.Go(func() { s.serve(name, socket) })
+		}
+	})
+}
+
+// Close closes every listener and connection, and waits for their handlers.
+func (s *Server) Close() {
+	s.stop()
+	s.running.Wait()
+}

@@ -1,0 +1,146 @@
+package wire
+
+import (
+	"encoding/binary"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/internal/buffer"
+	"github.com/klamm/klamm/internal/disk"
+)
+
+const (
+	// Records of sendfileBytes or more go from the page cache to the socket. For less, a copy is cheaper.
+	sendfileBytes = 16 << 10
+	// flushBytes is how much output is gathered before it is written in any case.
+	flushBytes = 256 << 10
+)
+
+// writer gathers responses, so that several share a write. It holds memory only while it holds output.
+type writer struct {
+	socket net.Conn
+	idle   time.Duration
+	out    *buffer.Buffer
+}
+
+func (w *writer) pending() []byte {
+	if w.out == nil {
+		w.out = buffer.Get(0)
+	}
+	return w.out.Bytes
+}
+
+// write adds a reply's response to the output, and releases its records.
+func (w *writer) write(correlationID int32, reply Reply) error {
+	defer reply.release()
+	if reply.Hangup != nil {
+		return fault{reply.Hangup}
+	}
+	if reply.Response == nil {
+		return nil
+	}
+	if len(reply.Records) > 0 {
+		return w.writeWithRecords(correlationID, reply)
+	}
+	start := len(w.pending())
+	out := reply.Response.AppendTo(appendHeader(w.out.Bytes, correlationID, reply.Response, 0))
+	binary.BigEndian.PutUint32(out[start:], uint32(len(out)-start-sizeBytes))
+	w.out.Bytes = out
+	return w.flushIfLarge()
+}
+
+func appendHeader(out []byte, correlationID int32, resp kmsg.Response, bodyBytes int) []byte {
+	// A client reads ApiVersions before it knows which header to expect, so that one never has tags.
+	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
+		return append(kbin.AppendInt32(kbin.AppendInt32(out, int32(5+bodyBytes)), correlationID), 0)
+	}
+	return kbin.AppendInt32(kbin.AppendInt32(out, int32(4+bodyBytes)), correlationID)
+}
+
+// writeWithRecords splices records into a response. Encoded once with those fields null and once with them empty,
+// it differs exactly where their lengths go.
+func (w *writer) writeWithRecords(correlationID int32, reply Reply) error {
+	flexible := reply.Response.IsFlexible()
+	lengthBytes := 4
+	if flexible {
+		lengthBytes = 1
+	}
+	withNull, withEmpty := encodeWith(reply, nil), encodeWith(reply, []byte{})
+	defer withNull.Release()
+	defer withEmpty.Release()
+	null, empty := withNull.Bytes, withEmpty.Bytes
+
+	size := len(empty)
+	for _, records := range reply.Records {
+		size += records.From.Len()
+		if flexible {
+			size += kbin.UvarintLen(uint32(records.From.Len()+1)) - lengthBytes
+		}
+	}
+	out := appendHeader(w.pending(), correlationID, reply.Response, size)
+	for _, records := range reply.Records {
+		at := 0
+		for null[at] == empty[at] {
+			at++
+		}
+		if out = append(out, empty[:at]...); flexible {
+			w.out.Bytes = kbin.AppendUvarint(out, uint32(records.From.Len()+1))
+		} else {
+			w.out.Bytes = kbin.AppendInt32(out, int32(records.From.Len()))
+		}
+		if err := w.writeRange(records.From); err != nil {
+			return err
+		}
+		out, null, empty = w.pending(), null[at+lengthBytes:], empty[at+lengthBytes:]
+	}
+	w.out.Bytes = append(out, empty...)
+	return nil
+}
+
+func encodeWith(reply Reply, value []byte) *buffer.Buffer {
+	for _, records := range reply.Records {
+		*records.Field = value
+	}
+	encoded := buffer.Get(0)
+	encoded.Bytes = reply.Response.AppendTo(encoded.Bytes)
+	return encoded
+}
+
+func (w *writer) writeRange(records disk.Range) error {
+	out := w.out.Bytes
+	if records.Len() >= sendfileBytes {
+		w.out.Bytes = out[:0]
+		_ = w.socket.SetWriteDeadline(time.Now().Add(w.idle)) // a closed socket fails the write too
+		return records.Send(w.socket, out)
+	}
+	grown := slices.Grow(out, records.Len())[:len(out)+records.Len()]
+	if err := records.ReadInto(grown[len(out):]); err != nil {
+		return faultf("reading records: %w", err)
+	}
+	w.out.Bytes = grown
+	return w.flushIfLarge()
+}
+
+func (w *writer) flushIfLarge() error {
+	if len(w.out.Bytes) < flushBytes {
+		return nil
+	}
+	return w.flush()
+}
+
+func (w *writer) flush() (err error) {
+	if w.out == nil {
+		return nil
+	}
+	if len(w.out.Bytes) > 0 {
+		_ = w.socket.SetWriteDeadline(time.Now().Add(w.idle))
+		_, err = w.socket.Write(w.out.Bytes)
+	}
+	w.out.Release()
+	w.out = nil
+	return err
+}
