@@ -92,6 +92,8 @@ func (l *Log) save(s *state) error {
 	}
 	if !before.exists {
 		if err := l.syncNewFolder(); err != nil {
+			l.mu.Lock()
+			defer l.mu.Unlock()
 			return l.syncFailed(err)
 		}
 	}

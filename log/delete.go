@@ -15,7 +15,6 @@ import (
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log/internal/checkpoint"
-	"github.com/klamm/klamm/log/internal/segment"
 )
 
 const maxFileName = 255
@@ -71,9 +70,8 @@ func (d *Dir) DeleteStrays() error {
 	}
 	for name := range d.unopened {
 		folder := d.folderOf(name)
-		names, err := folder.List()
-		if err != nil || len(names) > 0 && !slices.ContainsFunc(names, isLogFile) {
-			d.logger.Warn("something in the data folder is named like a partition but is none, and is left alone", "path", folder.Path(""))
+		if _, err := listLogFiles(folder); err != nil {
+			d.logger.Warn("something that is named like a partition is left alone", "path", folder.Path(""), "cause", err)
 			continue
 		}
 		d.logger.Warn("deleting a partition that the metadata no longer has", "folder", folder.Path(""))
@@ -86,11 +84,6 @@ func (d *Dir) DeleteStrays() error {
 		}
 	}
 	return nil
-}
-
-func isLogFile(name string) bool {
-	_, isSegment := segment.ParseName(name, segment.LogSuffix)
-	return isSegment || name == checkpoint.TopicIDFile
 }
 
 // condemn starts a deletion, which may have no folder. The caller holds d.mu.

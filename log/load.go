@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"slices"
 
 	"github.com/klamm/klamm/internal/disk"
@@ -36,7 +37,7 @@ type contents struct {
 func (l *Log) load(folder *disk.Folder, recoveryPoint int64) (*contents, error) {
 	c := &contents{folder: folder, sizes: map[int64]int64{}}
 	var err error
-	if c.names, err = folder.List(); err != nil {
+	if c.names, err = listLogFiles(folder); err != nil {
 		return nil, err
 	}
 	if c.manifest, c.hasManifest, err = readSmall(l, c, manifest.FileName, manifest.Decode); err != nil {
@@ -66,6 +67,17 @@ func (l *Log) load(folder *disk.Folder, recoveryPoint int64) (*contents, error) 
 		return nil, err
 	}
 	return c, l.loadProducers(c)
+}
+
+var logFileName = regexp.MustCompile(`^([0-9]{20}\.|partition\.metadata|leader-epoch-checkpoint|klamm\.)`)
+
+// listLogFiles refuses a folder of somebody else's, which must never be deleted.
+func listLogFiles(folder *disk.Folder) ([]string, error) {
+	names, err := folder.List()
+	if err == nil && len(names) > 0 && !slices.ContainsFunc(names, logFileName.MatchString) {
+		err = fmt.Errorf("%s holds files, and none of a log", folder.Path(""))
+	}
+	return names, err
 }
 
 // readSmall decodes one of the folder's small files. One that is missing or garbled is not ok, and no error.

@@ -50,7 +50,8 @@ func (l *Log) recover(c *contents, recoveryPoint int64) error {
 	l.epochs.DropFrom(l.end)
 	l.namesUnsynced = !l.dir.wasClean
 	if err := r.repair(); err != nil {
-		_ = l.syncFailed(err)
+		err = l.syncFailed(err)
+		l.appendErr, l.syncErr = err, err // even for want of a descriptor, since nothing would finish the repair
 	}
 	l.startFlushTimer()
 	return nil

@@ -53,12 +53,13 @@ func (l *Log) syncBelow(end int64) error {
 	if names && err == nil {
 		err = l.home.Folder.Sync()
 	}
-	if err != nil {
-		return l.syncFailed(err)
-	}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if err != nil {
+		l.namesUnsynced = true
+		return l.syncFailed(err)
+	}
 	if end > l.recoveryPoint {
 		l.recoveryPoint = end
 		l.dir.setRecoveryPoint(l.name, end)
@@ -67,10 +68,8 @@ func (l *Log) syncBelow(end int64) error {
 }
 
 // syncFailed closes the log to appends and syncs: an fsync that is tried again would succeed with the data gone.
+// The caller holds l.mu.
 func (l *Log) syncFailed(cause error) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.namesUnsynced = true
 	err := l.writeFailed(cause)
 	if l.syncErr == nil && !disk.OutOfDescriptors(cause) {
 		l.syncErr = err
