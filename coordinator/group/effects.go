@@ -1,0 +1,129 @@
+package group
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/record"
+)
+
+// maxLoggedRunes bounds what a client can put in the broker's log.
+const maxLoggedRunes = 255
+
+// carryOut does what an event of the group protocol asked for.
+func (s *shard) carryOut(g *group, effects classic.Effects) {
+	s.joins.answer(effects.Joins)
+	s.syncs.answer(effects.Syncs)
+	if cause := effects.Rebalance; cause != nil {
+		s.logRebalance(g, cause)
+	}
+	s.charge(g)
+	s.setTimer(g)
+	if effects.Write != nil {
+		s.store(g, effects.Write)
+	}
+}
+
+func (s *shard) logRebalance(g *group, cause *classic.Cause) {
+	attrs := []any{"group", clip(g.id), "generation", cause.Generation, "reason", cause.Reason}
+	if cause.MemberID != "" {
+		attrs = append(attrs, "member", clip(cause.MemberID))
+	}
+	if cause.ClientReason != "" {
+		attrs = append(attrs, "client_reason", clip(cause.ClientReason))
+	}
+	s.c.logger.Info("group is rebalancing", attrs...)
+}
+
+func clip(text string) string { return fmt.Sprintf("%.*s", maxLoggedRunes, text) }
+
+func (s *shard) store(g *group, w *classic.Write) {
+	stored := func(err error) {
+		if !s.holds(g) {
+			return
+		}
+		if err != nil {
+			s.c.warn("cannot store a group's members", g.id, err)
+		}
+		s.carryOut(g, g.members.Stored(time.Now(), w, err))
+	}
+	if err := s.journal.Write([]record.Record{record.Group{Group: g.id, Generation: w.Generation}}, stored); err != nil {
+		stored(err)
+	}
+}
+
+// holds tells a timer or a receipt whether its group is still served.
+func (s *shard) holds(g *group) bool { return !s.resigned && s.groups[g.id] == g }
+
+// setTimer follows the group's deadline.
+func (s *shard) setTimer(g *group) {
+	deadline := g.members.Deadline()
+	if deadline.Equal(g.due) {
+		return
+	}
+	g.due = deadline
+	switch {
+	case deadline.IsZero():
+		g.timer.Stop()
+	case g.timer == nil:
+		g.timer = time.AfterFunc(time.Until(deadline), func() { s.tick(g) })
+	default:
+		g.timer.Reset(time.Until(deadline))
+	}
+}
+
+func (s *shard) tick(g *group) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.holds(g) {
+		g.due = time.Time{}
+		s.carryOut(g, g.members.Tick(time.Now()))
+	}
+}
+
+// waiters connects the tickets of the state machine to the requests that wait. The zero value is ready for use.
+type waiters[T any] struct {
+	last    classic.Ticket
+	answers map[classic.Ticket]chan<- T
+}
+
+func (w *waiters[T]) add() (classic.Ticket, <-chan T) {
+	if w.answers == nil {
+		w.answers = map[classic.Ticket]chan<- T{}
+	}
+	answer := make(chan T, 1) // the client may have gone
+	w.last++
+	w.answers[w.last] = answer
+	return w.last, answer
+}
+
+func (w *waiters[T]) answer(replies []classic.Reply[T]) {
+	for _, reply := range replies {
+		w.answers[reply.Ticket] <- reply.Result
+		delete(w.answers, reply.Ticket)
+	}
+}
+
+func (w *waiters[T]) answerAll(result T) {
+	for _, answer := range w.answers {
+		answer <- result
+	}
+	w.answers = nil
+}
+
+// await returns the answer or, if ctx ends before there is one, abandoned.
+func await[T any](ctx context.Context, answer <-chan T, abandoned T) T {
+	select {
+	case result := <-answer:
+		return result
+	default:
+	}
+	select {
+	case result := <-answer:
+		return result
+	case <-ctx.Done():
+		return abandoned
+	}
+}

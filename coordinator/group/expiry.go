@@ -1,0 +1,123 @@
+package group
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/coordinator/group/internal/record"
+)
+
+const tombstonesPerWrite = 1000
+
+// scheduleSweep keeps the retention check running for exactly as long as the shard has groups.
+func (s *shard) scheduleSweep() {
+	switch {
+	case len(s.groups) > 0 && s.sweeper == nil:
+		s.sweeper = time.AfterFunc(s.c.config.RetentionCheckInterval, s.sweep)
+	case len(s.groups) == 0 && s.sweeper != nil:
+		s.sweeper.Stop()
+		s.sweeper = nil
+	}
+}
+
+// sweep deletes the offsets that have expired, and the groups that then have neither offsets nor members.
+func (s *shard) sweep() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sweeper == nil {
+		return
+	}
+	s.sweeper.Reset(s.c.config.RetentionCheckInterval)
+	if s.unavailable != nil {
+		return
+	}
+
+	now, busy := time.Now(), s.unapplied()
+	var tombstones []record.Record
+	for _, g := range s.groups {
+		expiry := g.members.Expiry()
+		kept := false
+		for topic := range g.offsets.Topics() {
+			for partition, commit := range g.offsets.Partitions(topic) {
+				tombstone := offsetTombstone(g, topic, partition)
+				stale := !s.exists(topic, commit.TopicID) || expiry.Expired(topic, commit, now, s.c.config.OffsetRetention)
+				if stale && !busy.offsets[tombstone] {
+					tombstones = append(tombstones, tombstone)
+				} else {
+					kept = true
+				}
+			}
+		}
+		if !kept && g.members.Vacant() && !busy.groups[g.id] {
+			tombstones = append(tombstones, record.Group{Group: g.id})
+		}
+	}
+	s.writeTombstones(tombstones)
+}
+
+// dropOrphans deletes, among the suspected topics, the offsets whose topic is gone. Readers skip them already.
+func (s *shard) dropOrphans(suspected func(topic string) bool) {
+	busy := s.unapplied()
+	var tombstones []record.Record
+	for _, g := range s.groups {
+		for topic := range g.offsets.Topics() {
+			if !suspected(topic) {
+				continue
+			}
+			for partition, commit := range g.offsets.Partitions(topic) {
+				if tombstone := offsetTombstone(g, topic, partition); !s.exists(topic, commit.TopicID) && !busy.offsets[tombstone] {
+					tombstones = append(tombstones, tombstone)
+				}
+			}
+		}
+	}
+	s.writeTombstones(tombstones)
+}
+
+func offsetTombstone(g *group, topic string, partition int32) record.Offset {
+	return record.Offset{Group: g.id, TopicPartition: TopicPartition{Topic: topic, Partition: partition}}
+}
+
+// busyKeys are those with a write on its way. What memory holds for them is out of date, and a tombstone would land
+// behind that write and delete it, so they wait for the next sweep.
+type busyKeys struct {
+	offsets map[record.Offset]bool // as their tombstones
+	groups  map[string]bool
+}
+
+func (s *shard) unapplied() busyKeys {
+	busy := busyKeys{offsets: map[record.Offset]bool{}, groups: map[string]bool{}}
+	for r := range s.journal.Unapplied() {
+		switch r := r.(type) {
+		case record.Offset:
+			r.Commit = nil
+			busy.offsets[r], busy.groups[r.Group] = true, true
+		case record.Group:
+			busy.groups[r.Group] = true
+		}
+	}
+	return busy
+}
+
+// writeTombstones leaves what it cannot write to the next sweep.
+func (s *shard) writeTombstones(tombstones []record.Record) {
+	for chunk := range slices.Chunk(tombstones, tombstonesPerWrite) {
+		if err := s.writeSplitting(chunk); err != nil {
+			s.c.logger.Warn("cannot delete old offsets", "partition", s.partition, "error", err)
+			return
+		}
+	}
+}
+
+func (s *shard) writeSplitting(records []record.Record) error {
+	err := s.journal.Write(records, func(error) {})
+	if half := len(records) / 2; half > 0 && errors.Is(err, kerr.MessageTooLarge) {
+		if err = s.writeSplitting(records[:half]); err == nil {
+			err = s.writeSplitting(records[half:])
+		}
+	}
+	return err
+}

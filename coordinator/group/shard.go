@@ -1,0 +1,168 @@
+package group
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/offsets"
+	"github.com/klamm/klamm/coordinator/group/internal/record"
+	"github.com/klamm/klamm/coordinator/internal/journal"
+	"github.com/klamm/klamm/internal/metadata"
+)
+
+// shard is the state of one partition during one term.
+type shard struct {
+	c         *Coordinator
+	partition int32
+	term      term
+	log       journal.Log
+
+	loadEnded chan struct{} // closed when requests need wait no longer
+	patience  time.Time     // until when they wait for that
+	stopLoad  context.CancelFunc
+
+	mu          sync.Mutex
+	unavailable error // why requests are refused, or nil while they are served
+	resigned    bool
+	image       *metadata.Image
+	journal     *journal.Journal[record.Record]
+	groups      map[string]*group
+	sweeper     *time.Timer // set while there are groups
+	joins       waiters[JoinResult]
+	syncs       waiters[SyncResult]
+}
+
+// group is what a shard knows under one group id.
+type group struct {
+	id      string
+	members *classic.Group
+	offsets offsets.Table
+	stored  bool  // the log holds a record of its members
+	charged int64 // to the budget
+
+	timer *time.Timer
+	due   time.Time // when the timer fires; zero if it is stopped
+}
+
+// withShard runs do under the lock of the group's shard.
+func (c *Coordinator) withShard(ctx context.Context, groupID string, do func(*shard) error) error {
+	s, err := c.shardOf(groupID)
+	if err != nil {
+		return err
+	}
+	return s.serve(ctx, do)
+}
+
+func (s *shard) serve(ctx context.Context, do func(*shard) error) error {
+	s.awaitLoad(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unavailable != nil {
+		return s.unavailable
+	}
+	return do(s)
+}
+
+// apply is the one way from the log into the state, for live writes as for loading.
+func (s *shard) apply(r record.Record) {
+	switch r := r.(type) {
+	case record.Offset:
+		if r.Commit == nil && s.groups[r.Group] == nil {
+			return
+		}
+		g := s.groupOrNew(r.Group)
+		g.offsets.Apply(r)
+		s.charge(g)
+	case record.Group:
+		s.applyGroup(r)
+	}
+}
+
+func (s *shard) applyGroup(r record.Group) {
+	g := s.groupOrNew(r.Group)
+	g.stored = r.Generation != nil
+	// Members come and go in memory first, so a serving shard is already at this record or past it.
+	if loading := s.unavailable != nil; loading {
+		if g.stored {
+			g.members = classic.Restore(&s.c.classic, r.Generation)
+		} else {
+			g.members = classic.New(&s.c.classic, time.Now())
+		}
+		s.charge(g)
+	}
+	if !g.stored && g.members.Vacant() && g.offsets.Empty() {
+		s.forget(g)
+	}
+}
+
+func (s *shard) groupOrNew(id string) *group {
+	g := s.groups[id]
+	if g == nil {
+		g = &group{id: id, members: classic.New(&s.c.classic, time.Now())}
+		s.groups[id] = g
+		s.c.budget.groups.Add(1)
+		s.charge(g)
+		s.scheduleSweep()
+	}
+	return g
+}
+
+// createGroup is groupOrNew for a client's request, which the limits may refuse.
+func (s *shard) createGroup(id string) (*group, error) {
+	if err := s.c.budget.admitGroup(id); err != nil {
+		s.c.warn("refused a new group", id, err)
+		return nil, err
+	}
+	return s.groupOrNew(id), nil
+}
+
+// charge brings the budget up to date with what the group holds.
+func (s *shard) charge(g *group) {
+	bytes := groupBytes + int64(len(g.id)) + g.members.Bytes() + g.offsets.Bytes()
+	if bytes != g.charged {
+		s.c.budget.bytes.Add(bytes - g.charged)
+		g.charged = bytes
+	}
+}
+
+func (s *shard) forget(g *group) {
+	if g.timer != nil {
+		g.timer.Stop()
+	}
+	delete(s.groups, g.id)
+	s.c.budget.groups.Add(-1)
+	s.c.budget.bytes.Add(-g.charged)
+	s.scheduleSweep()
+}
+
+// follow moves the shard to a newer image.
+func (s *shard) follow(image *metadata.Image, deleted map[string]bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.image = image
+	if len(deleted) > 0 && s.unavailable == nil {
+		s.dropOrphans(func(topic string) bool { return deleted[topic] })
+	}
+}
+
+// resign ends the term. The next one starts from the log alone.
+func (s *shard) resign() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.resigned, s.unavailable = true, kerr.NotCoordinator
+	s.stopLoad()
+	s.joins.answerAll(classic.RefuseJoin("", kerr.NotCoordinator))
+	s.syncs.answerAll(SyncResult{Err: kerr.NotCoordinator})
+	s.journal.Close()
+	s.forgetAll()
+}
+
+func (s *shard) forgetAll() {
+	for _, g := range s.groups {
+		s.forget(g)
+	}
+}

@@ -1,0 +1,100 @@
+package handlers
+
+import (
+	"context"
+	"errors"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/wire"
+)
+
+// offsetCommit serves OffsetCommit, and waits until the offsets are stored.
+//
+//	v1 a commit time (gone from Kafka 4)   v2-4 a retention time       v6 leader epochs   v7 static members
+//	v9 GROUP_ID_NOT_FOUND                  v10 topic ids, not names
+//
+// As in Kafka, the response lists unknown topics and partitions before the others.
+func (h *Handlers) offsetCommit(ctx context.Context, _ *wire.Call, req *kmsg.OffsetCommitRequest) kmsg.Response {
+	answer := commitAnswer{resp: req.ResponseKind().(*kmsg.OffsetCommitResponse), places: map[commitTopic]int{}}
+	offsets := h.knownOffsets(req, answer)
+	if len(offsets) == 0 {
+		return answer.resp
+	}
+	refused, err := h.groups.Commit(ctx, req.Group, group.CommitRequest{
+		Identity:   group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
+		Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: offsets,
+	})
+	if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {
+		err = kerr.IllegalGeneration
+	}
+	for i, o := range offsets {
+		outcome := err
+		if err == nil {
+			outcome = refused[i]
+		}
+		answer.add(commitTopic{name: o.Topic, id: o.TopicID}, o.Partition, outcome)
+	}
+	return answer.resp
+}
+
+// knownOffsets returns the offsets whose partitions exist, and answers the rest.
+func (h *Handlers) knownOffsets(req *kmsg.OffsetCommitRequest, answer commitAnswer) []group.Offset {
+	image := h.cluster.Image()
+	var offsets []group.Offset
+	for _, t := range req.Topics {
+		topic, unknown := image.Topic(t.Topic), kerr.UnknownTopicOrPartition
+		if req.Version >= 10 {
+			topic, unknown = image.TopicByID(t.TopicID), kerr.UnknownTopicID
+		}
+		if topic == nil {
+			asked := commitTopic{name: t.Topic, id: t.TopicID}
+			answer.topic(asked)
+			for _, p := range t.Partitions {
+				answer.add(asked, p.Partition, unknown)
+			}
+			continue
+		}
+		for _, p := range t.Partitions {
+			if topic.Partition(p.Partition) == nil {
+				answer.add(commitTopic{name: topic.Name, id: topic.ID}, p.Partition, kerr.UnknownTopicOrPartition)
+				continue
+			}
+			offsets = append(offsets, group.Offset{
+				Topic: topic.Name, TopicID: topic.ID, Partition: p.Partition,
+				Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: emptyIfNull(p.Metadata), CommitMs: p.Timestamp,
+			})
+		}
+	}
+	return offsets
+}
+
+type commitTopic struct {
+	name string
+	id   uuid.UUID
+}
+
+// commitAnswer gathers the outcomes of partitions under their topics.
+type commitAnswer struct {
+	resp   *kmsg.OffsetCommitResponse
+	places map[commitTopic]int
+}
+
+func (a commitAnswer) topic(t commitTopic) *kmsg.OffsetCommitResponseTopic {
+	place, ok := a.places[t]
+	if !ok {
+		place = len(a.resp.Topics)
+		a.places[t] = place
+		a.resp.Topics = append(a.resp.Topics, kmsg.OffsetCommitResponseTopic{Topic: t.name, TopicID: t.id})
+	}
+	return &a.resp.Topics[place]
+}
+
+func (a commitAnswer) add(t commitTopic, partition int32, outcome error) {
+	topic := a.topic(t)
+	topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: partition, ErrorCode: errcode.Of(outcome)})
+}
