@@ -37,7 +37,7 @@ func TestKilledBrokerKeepsWhatItAcknowledged(t *testing.T) {
 	t.Parallel()
 	broker := harness.Serve(t, settings{"offsets.topic.segment.bytes": smallestSegment})
 	createTopic(t, broker.Addr, crashTopic, crashPartitions, settings{"segment.bytes": smallestSegment})
-	writer := newLedgerWriter(t, broker.Addr)
+	writer := newLedgerWriter(t, broker)
 	commits := &committer{addr: broker.Addr}
 
 	for round := range *crashes {
@@ -89,14 +89,21 @@ type ledgerWriter struct {
 	failOnce     sync.Once
 }
 
-func newLedgerWriter(t *testing.T, addr string) *ledgerWriter {
+func newLedgerWriter(t *testing.T, broker *harness.Broker) *ledgerWriter {
+	// After a crash Kafka knows only a producer's last batch, and refuses the retry of
+	// the four before it. Klamm must know all five, so only Kafka is spared the pipeline.
+	unacknowledged := 500
+	if broker.Kind == harness.Kafka {
+		unacknowledged = 1
+	}
 	w := &ledgerWriter{t: t, progress: make(chan struct{}, 1)}
-	w.producer = newFranz(t, addr,
+	w.producer = newFranz(t, broker.Addr,
 		kgo.DefaultProduceTopic(crashTopic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytes(8<<10),
-		kgo.MaxBufferedRecords(500),
+		kgo.ProducerLinger(0),
+		kgo.MaxBufferedRecords(unacknowledged),
 		kgo.StopProducerOnDataLossDetected(), // by default it would start over under a new epoch
 		kgo.RetryBackoffFn(func(int) time.Duration { return 20 * time.Millisecond }),
 		kgo.MetadataMinAge(20*time.Millisecond),
