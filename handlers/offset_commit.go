@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -21,31 +22,37 @@ import (
 // As in Kafka, the response lists unknown topics and partitions before the others.
 func (h *Handlers) offsetCommit(ctx context.Context, _ *wire.Call, req *kmsg.OffsetCommitRequest) kmsg.Response {
 	answer := commitAnswer{resp: req.ResponseKind().(*kmsg.OffsetCommitResponse), places: map[commitTopic]int{}}
-	offsets := h.knownOffsets(req, answer)
-	if len(offsets) == 0 {
+	known := h.knownOffsets(req, answer)
+	if len(known) == 0 {
 		return answer.resp
 	}
 	refused, err := h.groups.Commit(ctx, req.Group, group.CommitRequest{
 		Identity:   group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
-		Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: offsets,
+		Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: slices.Concat(known...),
 	})
 	if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {
 		err = kerr.IllegalGeneration
 	}
-	for i, o := range offsets {
-		outcome := err
-		if err == nil {
-			outcome = refused[i]
+	allKnown := len(answer.resp.Topics) == 0
+	for _, offsets := range known {
+		if allKnown { // the response then mirrors the request, even one that repeats a topic
+			clear(answer.places)
 		}
-		answer.add(commitTopic{name: o.Topic, id: o.TopicID}, o.Partition, outcome)
+		for _, o := range offsets {
+			outcome := err
+			if err == nil {
+				outcome, refused = refused[0], refused[1:]
+			}
+			answer.add(commitTopic{name: o.Topic, id: o.TopicID}, o.Partition, outcome)
+		}
 	}
 	return answer.resp
 }
 
-// knownOffsets returns the offsets whose partitions exist, and answers the rest.
-func (h *Handlers) knownOffsets(req *kmsg.OffsetCommitRequest, answer commitAnswer) []group.Offset {
+// knownOffsets returns, topic by topic, the offsets whose partitions exist, and answers the rest.
+func (h *Handlers) knownOffsets(req *kmsg.OffsetCommitRequest, answer commitAnswer) [][]group.Offset {
 	image := h.cluster.Image()
-	var offsets []group.Offset
+	var known [][]group.Offset
 	for _, t := range req.Topics {
 		topic, unknown := image.Topic(t.Topic), kerr.UnknownTopicOrPartition
 		if req.Version >= 10 {
@@ -59,6 +66,7 @@ func (h *Handlers) knownOffsets(req *kmsg.OffsetCommitRequest, answer commitAnsw
 			}
 			continue
 		}
+		var offsets []group.Offset
 		for _, p := range t.Partitions {
 			if topic.Partition(p.Partition) == nil {
 				answer.add(commitTopic{name: topic.Name, id: topic.ID}, p.Partition, kerr.UnknownTopicOrPartition)
@@ -69,8 +77,11 @@ func (h *Handlers) knownOffsets(req *kmsg.OffsetCommitRequest, answer commitAnsw
 				Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: emptyIfNull(p.Metadata), CommitMs: p.Timestamp,
 			})
 		}
+		if len(offsets) > 0 {
+			known = append(known, offsets)
+		}
 	}
-	return offsets
+	return known
 }
 
 type commitTopic struct {

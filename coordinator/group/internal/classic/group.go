@@ -73,7 +73,7 @@ type Group struct {
 	changed      time.Time // when the state last changed
 	generation   int32
 	protocolType string // empty if no member ever joined
-	protocol     string // chosen for this generation; meaningless while Empty
+	protocol     string // chosen for this generation; there is none while Empty or in the initial delay
 	leader       *member
 
 	members  map[string]*member

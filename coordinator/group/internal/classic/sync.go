@@ -56,7 +56,7 @@ func (g *Group) Sync(now time.Time, ticket Ticket, req SyncRequest) Effects {
 	switch {
 	case err != nil:
 		g.replySync(ticket, SyncResult{Err: err})
-	case contradicts(req.ProtocolType, g.protocolType) || g.protocol != "" && contradicts(req.Protocol, g.protocol):
+	case contradicts(req.ProtocolType, g.protocolType) || g.delay == nil && contradicts(req.Protocol, g.protocol):
 		g.replySync(ticket, SyncResult{Err: kerr.InconsistentGroupProtocol})
 	case g.state == PreparingRebalance:
 		g.replySync(ticket, SyncResult{Err: kerr.RebalanceInProgress})
