@@ -52,5 +52,5 @@ func (l listener) bootstrap() string {
 	if l.Wildcard() {
 		l.Host = "localhost"
 	}
-	return l.Address.String()
+	return l.String()
 }

@@ -117,6 +117,9 @@ func (h *Handlers) create(ctx context.Context, topics []controller.NewTopic) []e
 	errs := h.cluster.CommitEach(ctx, changesFor(topics, controller.CreateTopic))
 	for i, t := range topics {
 		if errs[i] != nil {
+			if left := h.cluster.Image().TopicOrHidden(t.Name); left != nil && left.ID == t.ID && ctx.Err() == nil {
+				_ = h.cluster.Commit(ctx, func(d *metadata.Draft) error { return controller.AbandonTopic(d, t) }) // or else it goes at the next start
+			}
 			continue
 		}
 		h.logger.Info("created a topic", "topic", t.Name, "partitions", t.Partitions, "replicas", t.ReplicationFactor)

@@ -27,12 +27,12 @@ func (h *Handlers) deleteTopics(ctx context.Context, _ *wire.Call, req *kmsg.Del
 	image := h.cluster.Image()
 	var doomed []*metadata.Topic
 	for _, ref := range refs {
-		t, err := h.deletable(image, ref, entries)
-		if err == nil {
+		switch t, err := h.deletable(image, ref, entries); {
+		case err == nil:
 			doomed = append(doomed, t)
-		} else if t != nil {
+		case t != nil:
 			resp.Topics = append(resp.Topics, deletedTopic(topicRef{t.Name, true, t.ID}, err))
-		} else {
+		default:
 			resp.Topics = append(resp.Topics, deletedTopic(ref, err))
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/klamm/klamm/log"
 )
 
-// AnyEpoch, as a leader epoch in a request, skips the check of it.
+// AnyEpoch skips the check of a request's leader epoch.
 const AnyEpoch int32 = -1
 
 // Partition is this broker's replica of a partition.

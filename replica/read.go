@@ -32,11 +32,14 @@ type Fetched struct {
 	Diverging *log.EpochEnd
 }
 
-// committed returns the high watermark, if this broker leads in that epoch.
+// committed returns the high watermark, if this broker leads in that epoch and can read its log.
 func (p *Partition) committed(epoch int32) (int64, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.highWatermark, p.leading(epoch)
+	if err := p.leading(epoch); err != nil {
+		return 0, err
+	}
+	return p.highWatermark, p.log.ReadErr()
 }
 
 // LogStart returns the first offset that can be read.
@@ -78,9 +81,6 @@ const (
 func (p *Partition) ListOffset(timestamp int64, leaderEpoch int32) (log.Found, error) {
 	none := log.Found{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
 	highWatermark, err := p.committed(leaderEpoch)
-	if err == nil {
-		err = p.log.Err()
-	}
 	if err != nil {
 		return none, err
 	}

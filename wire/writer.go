@@ -97,7 +97,8 @@ func (w *writer) writeWithRecords(correlationID int32, reply Reply) error {
 		}
 		out, null, empty = w.pending(), null[at+lengthBytes:], empty[at+lengthBytes:]
 	}
-	w.out.Bytes = append(out, empty...)
+	out = append(out, empty...)
+	w.out.Bytes = out
 	return nil
 }
 

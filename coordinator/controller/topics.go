@@ -66,7 +66,7 @@ func PlanTopic(image *metadata.Image, t NewTopic) ([][]int32, error) {
 	case t.Partitions < 1:
 		return nil, errcode.New(kerr.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
 	}
-	if int64(image.PartitionCount())+int64(count) > maxPartitions {
+	if image.TopicOrHidden(t.Name) == nil && int64(image.PartitionCount())+int64(count) > maxPartitions {
 		return nil, errcode.New(kerr.PolicyViolation, "a cluster holds at most %d partitions", maxPartitions)
 	}
 	if len(t.Assignments) > 0 {
@@ -107,6 +107,14 @@ func CreateTopic(d *metadata.Draft, t NewTopic) error {
 	whole := *d.TopicOrHidden(t.Name)
 	whole.Creator = nil
 	d.PutTopic(whole)
+	return nil
+}
+
+// AbandonTopic removes what a CreateTopic that failed halfway has left.
+func AbandonTopic(d *metadata.Draft, t NewTopic) error {
+	if left := d.TopicOrHidden(t.Name); left != nil && left.ID == t.ID && left.Hidden() {
+		d.DeleteTopic(left)
+	}
 	return nil
 }
 
