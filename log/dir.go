@@ -89,9 +89,6 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 		}
 	}()
 	fsys := cmp.Or(o.FS, disk.OS)
-	if err := disk.MakeAll(fsys, filepath.Clean(o.Path)); err != nil {
-		return nil, err
-	}
 	d := &Dir{
 		files:    disk.NewCache(fsys, o.MaxOpenFiles),
 		logger:   cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
@@ -100,7 +97,11 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 	}
 	d.deletions.condemned = map[checkpoint.Partition]*trash{}
 	d.root = d.files.Folder(o.Path)
-	if _, err := readIdentity(d.root); err != nil { // before a lock file is made in it
+	found, err := readIdentity(d.root) // before a lock file is made in it
+	if err == nil && found == (identity{}) {
+		err = disk.MakeAll(fsys, filepath.Clean(o.Path))
+	}
+	if err != nil {
 		return nil, err
 	}
 	if d.lock, err = fsys.Lock(d.root.Path(lockFile)); errors.Is(err, disk.ErrLocked) {
@@ -126,7 +127,7 @@ func (d *Dir) start() (err error) {
 	if err := d.readRecoveryPoints(); err != nil {
 		return err
 	}
-	if d.identity.id == (uuid.UUID{}) {
+	if d.identity == (identity{}) {
 		return d.writeIdentity(identity{id: uuid.New()})
 	}
 	d.wasClean = slices.Contains(names, cleanFile)

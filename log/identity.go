@@ -161,6 +161,9 @@ func parseIdentity(values map[string]string) (i identity, err error) {
 // checkUnused refuses a folder with partitions of unknown origin, which would be deleted as strays.
 func checkUnused(root *disk.Folder) error {
 	names, err := root.List()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	slices.Sort(names)
 	for _, name := range names {
 		if _, ok := checkpoint.ParsePartition(name); ok {

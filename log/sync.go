@@ -19,11 +19,13 @@ func (l *Log) Sync(end int64) error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	l.mu.Lock()
-	done, fresh, logEnd := min(end, l.end) <= l.recoveryPoint, !l.saved.exists, l.end
+	recoveryPoint, logEnd, fresh, err := l.recoveryPoint, l.end, !l.saved.exists, l.syncErr
 	l.mu.Unlock()
 	switch {
-	case done:
+	case end <= recoveryPoint:
 		return nil
+	case err != nil || logEnd == recoveryPoint:
+		return err
 	case fresh:
 		return l.checkpointNow()
 	default:

@@ -62,6 +62,7 @@ func MakeAll(fsys FS, path string) error {
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
+		_ = fsys.SyncDir(parent) // in case its maker died before this step; but the parent may not be ours to open
 		return nil
 	}
 	if err != nil {

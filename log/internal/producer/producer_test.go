@@ -1,0 +1,71 @@
+package producer
+
+import (
+	"encoding/hex"
+	"slices"
+	"testing"
+
+	"github.com/klamm/klamm/internal/batch"
+)
+
+func at(offset int64, p batch.Producer) batch.Batch {
+	builder := batch.Builder{Producer: &p}
+	builder.Add(1000, nil, nil)
+	b := builder.Build()
+	b.SetBaseOffset(offset)
+	return b
+}
+
+func TestTableForgetsTheIdlestProducersAtItsLimit(t *testing.T) {
+	var table Table
+	for id := range int64(Max) {
+		table.Record(at(id, batch.Producer{ID: id}), 0)
+	}
+	table.Record(at(Max, batch.Producer{ID: 0, Sequence: 1}), 0)
+	if forgotten := table.Record(at(Max+1, batch.Producer{ID: Max}), 0); forgotten != Max/10 {
+		t.Errorf("forgot %d producers", forgotten)
+	}
+	for id, want := range map[int64]bool{0: true, 1: false, Max / 10: false, Max/10 + 1: true, Max: true} {
+		if _, known, _ := table.Check(at(0, batch.Producer{ID: id}), false); known != want {
+			t.Errorf("producer %d: known is %t", id, known)
+		}
+	}
+}
+
+func TestProducerWithoutAnEpochHasNoSequenceCheck(t *testing.T) {
+	var table Table
+	table.Record(at(0, batch.Producer{ID: 1, Epoch: -1}), 0)
+	for _, epoch := range []int16{-1, 0} {
+		if _, _, err := table.Check(at(1, batch.Producer{ID: 1, Epoch: epoch, Sequence: 9}), false); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestSnapshotHasKafkasLayoutAndEveryBatch(t *testing.T) {
+	var table Table
+	table.Record(at(8, batch.Producer{ID: 7, Epoch: 2, Sequence: 3}), 0)
+	const want = "00000001" + "0000000000000007" + "0002" + "00000003" + "0000000000000008" + "00000000" +
+		"00000000000003e8" + "ffffffff" + "ffffffffffffffff"
+	if got := hex.EncodeToString(EncodeSnapshot(table.States())[crcEnd:]); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+
+	for i := range int32(12) {
+		table.Record(at(9+int64(i), batch.Producer{ID: int64(i % 2), Sequence: i / 2}), 0)
+	}
+	states := table.States()
+	data := EncodeSnapshot(states)
+	if got, err := DecodeSnapshot(data); err != nil || !slices.Equal(got, states) {
+		t.Errorf("got %v and %v, want %v", got, err, states)
+	}
+	for i := range data {
+		changed := slices.Clone(data)
+		changed[i] ^= 1
+		for _, bad := range [][]byte{changed, data[:i]} {
+			if _, err := DecodeSnapshot(bad); err == nil {
+				t.Fatalf("a snapshot that is changed or cut at byte %d was believed", i)
+			}
+		}
+	}
+}
