@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/errcode"
 )
 
 // A small compressed batch can hold millions of bad records. Clients fail the unlisted ones with the batch's error.
@@ -46,6 +48,7 @@ func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err e
 	err = b.scan(cmp.Or(rules.MaxInflatedBytes, DefaultMaxInflatedBytes), func(c cursor) error {
 		var refused RecordErrors
 		var o outline
+		inOrder := true
 		maxTimestamp = noTimestamp
 		for i := range b.RecordCount() {
 			if err := c.record(&o); err != nil {
@@ -65,17 +68,28 @@ func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err e
 				})
 			case !producersTime && b.LogAppendTime():
 				refused.add(i, kerr.InvalidTimestamp, func() string { return "Producer should not set timestamp type to LogAppendTime." })
-			case o.offsetDelta != i:
-				// Kafka lets this pass, and unless it is compressed consumers then see offsets repeat or go back.
-				refused.add(i, kerr.InvalidRecord, func() string {
-					return fmt.Sprintf("The offset delta should be %d, but it is %d", i, o.offsetDelta)
-				})
 			}
+			inOrder = inOrder && o.offsetDelta == i
 		}
-		if err := c.end(); err != nil || refused.total == 0 {
+		switch err := c.end(); {
+		case err != nil:
 			return err
+		case refused.total > 0:
+			return new(refused)
+		case !inOrder:
+			return b.misnumbered()
 		}
-		return new(refused)
+		return nil
 	})
 	return maxTimestamp, err
+}
+
+// Kafka fails unexpectedly on a compressed batch of this kind. An uncompressed one it stores, and its consumers
+// then see offsets repeat or go back.
+func (b Batch) misnumbered() error {
+	code := kerr.UnknownServerError
+	if b.Codec() == None {
+		code = kerr.InvalidRecord
+	}
+	return errcode.New(code, "The records' offset deltas must count up from 0")
 }

@@ -9,11 +9,14 @@
 //	21  int16   attributes              57  int32  record count
 //	23  int32   last offset delta       61         the records, compressed as one stream
 //
-// The CRC leaves out the first two things that a broker assigns, so setting them costs nothing. A record is
+// The CRC leaves out the offset and epoch that a broker assigns, so setting them costs nothing. A record is
 //
 //	length, int8 attributes, timestamp delta, offset delta, key, value, header count, (header key, header value)...
 //
 // where numbers are zigzag varints, and byte strings follow their length, which is -1 for null.
+//
+// The CRC, every record and the compression are checked once, by Admit. Compressed records are inflated in bounded
+// memory for that (see lane), and stored as they came.
 //
 // A Batch is a view and owns nothing. Every function may be called concurrently on different batches.
 package batch

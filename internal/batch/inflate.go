@@ -71,6 +71,7 @@ func (l lane) scan(b Batch, maxInflatedBytes int64, read func(cursor) error) err
 		slot = weak.Make(in)
 	}
 	in.codec, in.maxBytes, in.inflated = b.Codec(), maxInflatedBytes, 0
+	defer in.forgetInput()
 	if err := in.decoder().open(in, b[HeaderSize:b.Size()]); err != nil {
 		return in.explain(err)
 	}
@@ -99,6 +100,12 @@ type inflater struct {
 
 func (in *inflater) decoder() decoder {
 	return [...]decoder{Gzip: &in.gzip, Snappy: &in.snappy, LZ4: &in.lz4, Zstd: &in.zstd}[in.codec]
+}
+
+// forgetInput keeps an inflater that goes on with other codecs from holding a large request in memory.
+func (in *inflater) forgetInput() {
+	in.gzip.input.Reset(nil)
+	in.snappy.rest, in.lz4.rest, in.zstd.input.rest = nil, nil, nil
 }
 
 func (in *inflater) next() ([]byte, error) {

@@ -8,7 +8,7 @@ import (
 	"github.com/klamm/klamm/internal/errcode"
 )
 
-// outline is what a record says apart from its bytes. Positions count from the end of its length field.
+// outline is what a record says apart from its bytes.
 type outline struct {
 	timestampDelta int64
 	offsetDelta    int32
@@ -18,15 +18,19 @@ type outline struct {
 // span places a byte string, which is null if size is negative.
 type span struct{ at, size int32 }
 
-func (s span) of(body []byte) []byte {
+func (s span) of(record []byte) []byte {
 	if s.size < 0 {
 		return nil
 	}
-	return body[s.at:][:s.size:s.size]
+	return record[s.at:][:s.size:s.size]
 }
 
 // record reads one record, of any size and across any number of chunks, into o.
 func (c *cursor) record(o *outline) error {
+	if size := o.skim(c.chunk[c.at:]); size > 0 {
+		c.at += size
+		return nil
+	}
 	length, err := c.recordLength()
 	if err != nil {
 		return err
@@ -34,11 +38,29 @@ func (c *cursor) record(o *outline) error {
 	return c.recordBody(length, o)
 }
 
+// wholeRecord is record for a caller that wants the bytes too. It returns those in which o's positions count.
+func (c *cursor) wholeRecord(o *outline, spill *[]byte) ([]byte, error) {
+	rest := c.chunk[c.at:]
+	if size := o.skim(rest); size > 0 {
+		c.at += size
+		return rest, nil
+	}
+	length, err := c.recordLength()
+	if err != nil {
+		return nil, err
+	}
+	body := c.gather(int(length), spill)
+	if c.err != nil {
+		return nil, c.failure()
+	}
+	return body, (&cursor{chunk: body}).recordBody(length, o)
+}
+
 func (c *cursor) recordLength() (int32, error) {
 	length := c.varint()
 	switch {
-	case errors.Is(c.err, errLongVarint), errors.Is(c.err, errCutShort) && c.source != nil:
-		// Kafka does not expect to fail here, and so has no better code.
+	case errors.Is(c.err, errLongVarint) && c.source == nil:
+		// Kafka expects this only of compressed records, and otherwise has no better code.
 		return 0, errcode.New(kerr.UnknownServerError, "Failed to read the size of a record: %w", c.err)
 	case c.err != nil:
 		return 0, c.failure()

@@ -22,15 +22,14 @@ type snappyDecoder struct {
 }
 
 func (d *snappyDecoder) open(_ *inflater, compressed []byte) error {
+	if len(compressed) == 0 {
+		return io.ErrUnexpectedEOF
+	}
 	d.rest = compressed
 	d.framed = len(compressed) >= xerialHeaderSize && bytes.HasPrefix(compressed, []byte(xerialMagic))
-	if !d.framed {
-		return nil
+	if d.framed {
+		d.rest = compressed[xerialHeaderSize:]
 	}
-	if version := int32(binary.BigEndian.Uint32(compressed[len(xerialMagic):])); version < 1 {
-		return fmt.Errorf("xerial framing of version %d", version)
-	}
-	d.rest = compressed[xerialHeaderSize:]
 	return nil
 }
 

@@ -33,7 +33,7 @@ func (d *zstdDecoder) open(in *inflater, compressed []byte) error {
 		d.reader = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(window)))
 	}
 	var frame zstd.Header
-	if err := frame.Decode(compressed); err != nil {
+	if err := frame.Decode(compressed); err != nil && len(compressed) > 0 { // no frame at all is an empty stream
 		return err
 	}
 	if err := in.expect(int64(min(frame.FrameContentSize, math.MaxInt64))); err != nil {
