@@ -125,8 +125,8 @@ func (l *Log) saveEpochs() error {
 	if folder := l.home.Folder; len(l.segments) > 0 {
 		err = folder.Replace(epoch.FileName, l.epochs.Encode())
 	} else if err = folder.WriteFile(checkpoint.TopicIDFile, checkpoint.EncodeTopicID(l.topicID)); err == nil {
-		// A new folder costs no sync. Its first checkpoint syncs these two files, and if a power cut tears them
-		// before that, the folder held nothing that was synced.
+		// A new folder costs no sync. Its first checkpoint syncs these two files, and a power cut that tears them
+		// before then finds nothing in the folder that was promised.
 		err = folder.WriteFile(epoch.FileName, l.epochs.Encode())
 	}
 	l.epochs.Unsaved = err != nil

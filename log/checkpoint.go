@@ -66,7 +66,7 @@ func (l *Log) checkpoint() error {
 
 // changed reports whether the manifest on disk is out of date. The caller holds l.mu.
 func (l *Log) changed() bool {
-	return len(l.segments) > 0 && (!l.saved.exists || l.end > l.saved.end || l.home.Rebuilt.Load())
+	return l.end > 0 && (!l.saved.exists || l.end > l.saved.end || l.home.Rebuilt.Load())
 }
 
 // checkpointNow syncs and saves the whole log. The caller holds l.syncMu.

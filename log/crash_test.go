@@ -244,7 +244,7 @@ type labelled struct {
 }
 
 func (l labelled) Fatalf(format string, args ...any) {
-	l.tester.Helper()
+	l.Helper()
 	l.tester.Fatalf("%s: %s", l.label, fmt.Sprintf(format, args...))
 }
 

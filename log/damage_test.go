@@ -140,10 +140,16 @@ func TestRangeThatCannotBeReadTakesTheLogOffline(t *testing.T) {
 func TestOperatorCanGiveUpWhatFollowsTheDamage(t *testing.T) {
 	before := newRig(t, small()).fill(13)
 	fs := edit(before.closed(), file(5, ".log"), shorten(250))
-	fs = before.on(fs).closed()
-	remove(fs, folder+manifest.FileName, "data/"+checkpoint.RecoveryPointsFile)
+	remove(fs, folder+manifest.FileName, "data/"+checkpoint.RecoveryPointsFile, "data/"+cleanFile)
 	r := before.on(fs)
 	r.holds(7)
+	r.fill(1).holdsAll()
+}
+
+func TestOperatorCanEmptyADamagedPartition(t *testing.T) {
+	before := withTail(t)
+	r := before.on(remove(before.closed(), folder, "data/"+checkpoint.RecoveryPointsFile))
+	r.holds(0)
 	r.fill(1).holdsAll()
 }
 

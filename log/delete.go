@@ -72,6 +72,9 @@ func (d *Dir) DeleteStrays() error {
 		folder := d.folderOf(name)
 		if _, err := listLogFiles(folder); err != nil {
 			d.logger.Warn("something that is named like a partition is left alone", "path", folder.Path(""), "cause", err)
+			if errors.Is(err, errNoLog) {
+				delete(d.unopened, name)
+			}
 			continue
 		}
 		d.logger.Warn("deleting a partition that the metadata no longer has", "folder", folder.Path(""))

@@ -193,7 +193,7 @@ func (d *Dir) Open(o Options) (*Log, error) {
 		d.condemn(l.name, &trash{folder: folder, unused: true})
 		d.mu.Unlock()
 	case err != nil:
-		if hasFolder && l.home == nil {
+		if hasFolder && l.home == nil && !errors.Is(err, errNoLog) {
 			l.moveInto(folder) // for Delete to find
 		}
 		l.end = max(l.recoveryPoint, recoveryPoint)

@@ -178,6 +178,9 @@ func TestStraysAreDeletedAndOtherFilesKept(t *testing.T) {
 	for _, path := range kept {
 		equal(t, path, string(files[path]), "x")
 	}
+	backup, err := r.on(fs).dir.Open(Options{Topic: "backup", Partition: 1})
+	must(t, err)
+	wantMessage(t, backup.Err(), "none of a log")
 }
 
 func TestOpenRefusesMisuse(t *testing.T) {

@@ -15,8 +15,10 @@ import (
 	"github.com/klamm/klamm/log/internal/segment"
 )
 
-// errOtherFolder says that the folder under a log's name holds nothing of that log.
-var errOtherFolder = errors.New("the folder is not this log's")
+var (
+	errOtherFolder = errors.New("the folder is not this log's") // but some log's, and may be deleted
+	errNoLog       = errors.New("it holds files, and none of a log")
+)
 
 // contents is what a partition's folder holds, apart from batches and indexes. A small file that is missing or
 // garbled is left at its zero value.
@@ -58,7 +60,7 @@ func (l *Log) load(folder *disk.Folder, recoveryPoint int64) (*contents, error) 
 	switch {
 	case known && topicID != l.topicID:
 		return nil, fmt.Errorf("%w: it belongs to an earlier topic of the same name, with id %s", errOtherFolder, topicID)
-	case !everSynced && (!known || !c.hasEpochs):
+	case !known && !everSynced:
 		return nil, fmt.Errorf("%w: it was half made when the broker stopped", errOtherFolder)
 	case !known:
 		return nil, &segment.Damage{File: folder.Path(checkpoint.TopicIDFile), Cause: "nothing says which topic the folder belongs to"}
@@ -75,7 +77,7 @@ var logFileName = regexp.MustCompile(`^([0-9]{20}\.|partition\.metadata|leader-e
 func listLogFiles(folder *disk.Folder) ([]string, error) {
 	names, err := folder.List()
 	if err == nil && len(names) > 0 && !slices.ContainsFunc(names, logFileName.MatchString) {
-		err = fmt.Errorf("%s holds files, and none of a log", folder.Path(""))
+		err = fmt.Errorf("%s: %w", folder.Path(""), errNoLog)
 	}
 	return names, err
 }

@@ -58,9 +58,9 @@ func TestFlushIntervalSyncsInTheBackground(t *testing.T) {
 		config.FlushInterval = time.Second
 		r.log.SetConfig(config)
 		for n := range 2 {
-			time.Sleep(time.Second - 1)
+			time.Sleep(time.Second - time.Millisecond)
 			r.on(r.fs.PowerCut(0)).holds(n)
-			time.Sleep(1)
+			time.Sleep(time.Millisecond)
 			synctest.Wait()
 			r.on(r.fs.PowerCut(0)).holds(n + 1)
 			if r.log.flushTimer != nil {
