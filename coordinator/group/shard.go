@@ -41,7 +41,6 @@ type group struct {
 	id      string
 	members *classic.Group
 	offsets offsets.Table
-	stored  bool  // the log holds a record of its members
 	charged int64 // to the budget
 
 	timer *time.Timer
@@ -84,17 +83,17 @@ func (s *shard) apply(r record.Record) {
 
 func (s *shard) applyGroup(r record.Group) {
 	g := s.groupOrNew(r.Group)
-	g.stored = r.Generation != nil
+	deleted := r.Generation == nil
 	// Members come and go in memory first, so a serving shard is already at this record or past it.
 	if loading := s.unavailable != nil; loading {
-		if g.stored {
-			g.members = classic.Restore(&s.c.classic, r.Generation)
-		} else {
+		if deleted {
 			g.members = classic.New(&s.c.classic, time.Now())
+		} else {
+			g.members = classic.Restore(&s.c.classic, r.Generation)
 		}
 		s.charge(g)
 	}
-	if !g.stored && g.members.Vacant() && g.offsets.Empty() {
+	if deleted && g.members.Vacant() && g.offsets.Empty() {
 		s.forget(g)
 	}
 }

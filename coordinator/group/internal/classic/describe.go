@@ -9,7 +9,7 @@ import (
 // consumerType is the one protocol type whose metadata the coordinator can read.
 const consumerType = "consumer"
 
-// Description is a group as tools see it. Protocol, and the members' Metadata and Assignment, are set only when Stable.
+// Description is a group as tools see it. Protocol and the members' Metadata are set only when it is Stable.
 type Description struct {
 	State                  State
 	ProtocolType, Protocol string
@@ -27,9 +27,9 @@ type MemberDescription struct {
 func (g *Group) Describe() Description {
 	d := Description{State: g.state, ProtocolType: g.protocolType}
 	for _, m := range g.bySeniority() {
-		described := MemberDescription{Identity: m.Identity, ClientID: m.clientID, ClientHost: m.clientHost}
+		described := MemberDescription{Identity: m.Identity, ClientID: m.clientID, ClientHost: m.clientHost, Assignment: m.assignment}
 		if g.state == Stable {
-			d.Protocol, described.Metadata, described.Assignment = g.protocol, m.metadata(g.protocol), m.assignment
+			d.Protocol, described.Metadata = g.protocol, m.metadata(g.protocol)
 		}
 		d.Members = append(d.Members, described)
 	}

@@ -1,7 +1,6 @@
 package classic
 
 import (
-	"bytes"
 	"cmp"
 	"maps"
 	"slices"
@@ -116,7 +115,7 @@ func (g *Group) unindex(m *member) {
 
 func (g *Group) assign(m *member, assignment []byte) {
 	g.bytes += int64(len(assignment) - len(m.assignment))
-	m.assignment = bytes.Clone(assignment)
+	m.assignment = assignment
 }
 
 func (g *Group) addPending(id string, until time.Time) {

@@ -1,6 +1,7 @@
 package classic
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -77,10 +78,11 @@ func contradicts(claimed *string, actual string) bool { return claimed != nil &&
 
 // storeAssignments gives a member that the leader left out an empty assignment.
 func (g *Group) storeAssignments(assignments map[string][]byte) {
-	for id, m := range g.members {
-		g.assign(m, assignments[id])
-	}
 	w := &Write{Generation: g.snapshot()}
+	proposed := w.Generation.Members
+	for i := range proposed {
+		proposed[i].Assignment = bytes.Clone(assignments[proposed[i].MemberID])
+	}
 	w.then = func(now time.Time, err error) {
 		switch {
 		case g.storing != w: // another rebalance has begun
@@ -88,6 +90,9 @@ func (g *Group) storeAssignments(assignments map[string][]byte) {
 			g.abandonSync(now, err)
 			g.rebalance(now, Cause{Reason: "the assignment could not be stored"})
 		default:
+			for _, p := range proposed { // any change of members would have begun another rebalance
+				g.assign(g.members[p.MemberID], p.Assignment)
+			}
 			g.storing = nil
 			g.enter(now, Stable)
 			g.releaseSyncs(now, g.syncResult)
