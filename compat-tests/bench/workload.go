@@ -1,0 +1,53 @@
+//go:build compat
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/klamm/klamm/compat-tests/internal/harness"
+)
+
+// runTimeout ends a run that hangs.
+const runTimeout = 10 * time.Minute
+
+// A workload measures its metrics once, on a broker that has just started with an empty folder.
+type workload struct {
+	name    string
+	metrics []*metric
+	measure func(context.Context, *harness.Broker) (sample, error)
+}
+
+// A metric is one row of the table.
+type metric struct {
+	name, unit string
+	atMost     float64 // the target for Klamm's median; 0 for none
+}
+
+// A sample holds a value for each metric of a workload.
+type sample map[*metric]float64
+
+func (w workload) runOn(ctx context.Context, kind harness.Kind) (s sample, err error) {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout)
+	defer cancel()
+	broker, err := harness.Start(harness.Options{Kind: kind})
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, broker.Close()) }()
+	if s, err = w.measure(ctx, broker); err != nil {
+		return nil, err
+	}
+	for _, m := range w.metrics {
+		if _, ok := s[m]; !ok {
+			return nil, fmt.Errorf("%q was not measured", m.name)
+		}
+	}
+	return s, nil
+}
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
+func mebibytes(bytes int64) float64        { return float64(bytes) / (1 << 20) }
