@@ -68,7 +68,7 @@ func producing(name, cause string, crowd int, topic string, records []byte, want
 	return attack{name: name, cause: cause, crowd: crowd, run: func(c conn) error {
 		answer, err := c.produce(produceVersion, request)
 		if got := kerr.TypedErrorForCode(answer.ErrorCode); err == nil && got != want {
-			return fmt.Errorf("got %v, want %v", got, want)
+			return fmt.Errorf("got code %d, want %q", answer.ErrorCode, fmt.Sprint(want))
 		}
 		return err
 	}}
@@ -88,12 +88,12 @@ var batchAttacks = sync.OnceValue(func() []attack {
 	}
 	bomb := batchtest.Zeros(now, batch.DefaultMaxInflatedBytes+1)
 	for _, f := range batchtest.Compressing {
-		topic := usualTopic
+		topic, crowd := usualTopic, 100
 		if f.Codec == batch.Snappy {
-			topic = roomyTopic
+			topic, crowd = roomyTopic, 20 // these take 6 MiB or more, so fewer fill the broker's budget
 		}
 		attacks = append(attacks,
-			producing("bomb in "+f.Name, "klamm.batch.max.inflated.bytes", 40, topic, bomb.In(f).Bytes(), kerr.MessageTooLarge))
+			producing("bomb in "+f.Name, "klamm.batch.max.inflated.bytes", crowd, topic, bomb.In(f).Bytes(), kerr.MessageTooLarge))
 	}
 	return attacks
 })
@@ -112,7 +112,7 @@ func manyBadRecords(now int64) attack {
 		}
 		for _, p := range response.Topics[0].Partitions {
 			if p.ErrorCode != kerr.InvalidTimestamp.Code {
-				return fmt.Errorf("got code %d, want %v", p.ErrorCode, kerr.InvalidTimestamp)
+				return fmt.Errorf("got code %d, want INVALID_TIMESTAMP", p.ErrorCode)
 			}
 		}
 		return nil

@@ -55,7 +55,7 @@ func leaving(name string, crowd int, data []byte) attack {
 
 func frameAttacks() []attack {
 	noise := make([]byte, 64<<10)
-	rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	beforeTopics := slices.Concat([]byte{0xff, 0xff, 0, 1}, int32Bytes(1000)) // of a Produce: transactional id, acks, timeout
 	largest := make([]byte, 4+maxRequestBytes)                                // lists 16 million empty topics
 	copy(largest, slices.Concat(announce(maxRequestBytes, kmsg.Produce, 3), beforeTopics, int32Bytes(16_000_000)))

@@ -52,7 +52,7 @@ type round struct {
 
 func newRound(topic string, records int) round {
 	noise := make([]byte, records+valueBytes)
-	rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	return round{topic, records, noise}
 }
 

@@ -40,7 +40,8 @@ func (b *Builder) Add(timestampMs int64, key, value []byte) {
 	r = binary.AppendVarint(r, offsetDelta)
 	r = appendField(r, key)
 	r = appendField(r, value)
-	b.records = append(r, headerCount)
+	r = append(r, headerCount)
+	b.records = r
 	b.count++
 }
 

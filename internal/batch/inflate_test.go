@@ -57,7 +57,7 @@ func TestTheDefaultLimitIs128MiB(t *testing.T) {
 
 func TestZstdMayReferBack16MiB(t *testing.T) {
 	noise := make([]byte, 4096)
-	rand.NewChaCha8([32]byte{}).Read(noise)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	encoder, err := zstd.NewWriter(nil, zstd.WithWindowSize(32*mib), zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		t.Fatal(err)
