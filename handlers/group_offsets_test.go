@@ -122,7 +122,7 @@ func TestOutsiderCommitsOnlyToAGroupWithoutMembers(t *testing.T) {
 		expectCode(t, commitCodes(c, req)[0], want)
 	}
 	expectCode(t, commitCodes(c, offsetCommitRequest(9, "g", id, 0))[0], nil)
-	if state := describedGroup(c, 6, "g").State; state != "Empty" {
+	if state := describedGroup(c, 6).State; state != "Empty" {
 		t.Errorf("the commit made a group that is %q", state)
 	}
 	stableMember(t, c, "g", nil)

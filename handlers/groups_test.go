@@ -109,8 +109,8 @@ func joinedPair(t *testing.T) (b *brokertest.Broker, leader, follower *groupMemb
 	return b, leader, follower
 }
 
-func describedGroup(c *brokertest.Conn, version int16, group string) kmsg.DescribeGroupsResponseGroup {
-	return brokertest.Call[*kmsg.DescribeGroupsResponse](c, &kmsg.DescribeGroupsRequest{Version: version, Groups: []string{group}}).Groups[0]
+func describedGroup(c *brokertest.Conn, version int16) kmsg.DescribeGroupsResponseGroup {
+	return brokertest.Call[*kmsg.DescribeGroupsResponse](c, &kmsg.DescribeGroupsRequest{Version: version, Groups: []string{"g"}}).Groups[0]
 }
 
 func TestMemberJoinsSyncsAndLeavesAtEveryVersion(t *testing.T) {
@@ -262,10 +262,10 @@ func TestLeaveAnswersForEachMember(t *testing.T) {
 
 func TestAbsentGroupIsDescribedAsDead(t *testing.T) {
 	_, c, _ := groupBroker(t, nil)
-	if g := describedGroup(c, 5, "g"); g.State != "Dead" || g.ErrorCode != 0 {
+	if g := describedGroup(c, 5); g.State != "Dead" || g.ErrorCode != 0 {
 		t.Errorf("v5: %+v", g)
 	}
-	if g := describedGroup(c, 6, "g"); g.State != "Dead" || g.ErrorCode != kerr.GroupIDNotFound.Code || *g.ErrorMessage != "Group g not found." {
+	if g := describedGroup(c, 6); g.State != "Dead" || g.ErrorCode != kerr.GroupIDNotFound.Code || *g.ErrorMessage != "Group g not found." {
 		t.Errorf("v6: %+v", g)
 	}
 }
@@ -274,7 +274,7 @@ func TestMemberMetadataIsDescribedOnlyWhileStable(t *testing.T) {
 	_, leader, follower := joinedPair(t)
 	expect := func(state, protocol, metadata, assignment string) {
 		t.Helper()
-		g := describedGroup(follower.conn, 6, "g")
+		g := describedGroup(follower.conn, 6)
 		m := g.Members[0]
 		got := []string{g.State, g.ProtocolType, g.Protocol, string(m.ProtocolMetadata), string(m.MemberAssignment), m.ClientID, m.ClientHost}
 		if want := []string{state, "consumer", protocol, metadata, assignment, "test", "/127.0.0.1"}; !slices.Equal(got, want) {

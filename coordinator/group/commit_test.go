@@ -2,8 +2,12 @@ package group
 
 import (
 	"errors"
+	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,7 +19,7 @@ func TestCommitIsAcknowledgedAndVisibleOnlyOnceReplicated(t *testing.T) {
 		f.log.set(faults{holdReceipts: true})
 		answer := waiting(f, func() error { return f.commit("g", f.at("t", 0, 2)) })
 		f.wantOffset("g", "t", 1)
-		f.log.release(0, nil)
+		f.log.release(nil)
 		f.want(<-answer, nil)
 		f.wantOffset("g", "t", 2)
 	})
@@ -28,7 +32,7 @@ func TestLaterLogPositionWinsOverLargerOffsetAndEarlierReceipt(t *testing.T) {
 		f.log.set(faults{})
 		rewind := waiting(f, func() error { return f.commit("g", f.at("t", 0, 7)) })
 		f.wantOffset("g", "t", -1)
-		f.log.release(0, nil)
+		f.log.release(nil)
 		f.want(errors.Join(<-first, <-rewind), nil)
 		f.wantOffset("g", "t", 7)
 		f.reload()
@@ -69,7 +73,7 @@ func TestPartitionErrorsBecomeCoordinatorErrors(t *testing.T) {
 			refused := f.commit("g", f.at("t", 0, 2))
 			f.log.set(faults{holdReceipts: true})
 			answer := waiting(f, func() error { return f.commit("g", f.at("t", 0, 3)) })
-			f.log.release(0, cause)
+			f.log.release(cause)
 			for _, err := range []error{refused, <-answer} {
 				if got, _ := errors.AsType[*kerr.Error](err); got != want {
 					f.t.Errorf("%s became %v, want %s", cause.Message, got, want.Message)
@@ -112,5 +116,40 @@ func BenchmarkCommit(b *testing.B) {
 			b.Fatal(err)
 		}
 		f.log.batches = f.log.batches[:0]
+	}
+}
+
+func TestMemoryEqualsTheLogAfterConcurrentCommitsWithSlowAndFailingReceipts(t *testing.T) {
+	for seed := range uint64(20) {
+		run(t, Config{}, func(f *fixture) {
+			random := rand.New(rand.NewPCG(seed, 0))
+			f.log.set(faults{holdReceipts: true})
+			var clients sync.WaitGroup
+			for range 200 {
+				offset := f.at("t", random.Int32N(20), random.Int64N(1000))
+				clients.Go(func() { _ = f.commit("g", offset) })
+				synctest.Wait()
+				switch n := random.IntN(100); {
+				case n < 70:
+					f.log.release(nil)
+				case n < 85:
+					f.log.release(kerr.NotEnoughReplicasAfterAppend)
+				case n < 98:
+					pass(time.Second)
+				default:
+					f.change(deleteT, createT)
+				}
+			}
+			clients.Wait()
+			pass(commitTimeout)
+			f.log.set(faults{})
+			f.want(f.commit("g", f.at("u", 0, 1)), nil)
+
+			live, _ := f.AllOffsets(f.t.Context(), "g")
+			f.reload()
+			if loaded, err := f.AllOffsets(f.t.Context(), "g"); err != nil || !slices.Equal(live, loaded) {
+				f.t.Fatalf("seed %d: memory had %v, but the log has %v (error %v)", seed, live, loaded, err)
+			}
+		})
 	}
 }

@@ -108,10 +108,11 @@ func (l *fakeLog) Replay() iter.Seq2[batch.Batch, error] {
 	}
 }
 
-// release ends the wait of the nth held receipt, counted from the first ever.
-func (l *fakeLog) release(n int, err error) {
+// release ends the wait of the oldest held receipt.
+func (l *fakeLog) release(err error) {
 	l.mu.Lock()
-	l.receipts[n] <- err
+	l.receipts[0] <- err
+	l.receipts = l.receipts[1:]
 	l.mu.Unlock()
 	synctest.Wait()
 }

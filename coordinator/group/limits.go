@@ -26,7 +26,7 @@ const (
 	maxPrefixBytes = maxStringBytes - 37
 
 	// groupBytes is what a group without members or offsets takes in memory.
-	groupBytes = 640
+	groupBytes = 1024
 
 	warningInterval = time.Second
 )

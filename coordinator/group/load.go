@@ -45,7 +45,7 @@ func (c *Coordinator) takeOver(partition int32, t term, image *metadata.Image) *
 }
 
 func isEmpty(log journal.Log) bool {
-	for range log.Replay() {
+	for range log.Replay() { //nolint:errcheck // a log that fails is not empty, and its load reports why
 		return false
 	}
 	return true

@@ -94,7 +94,7 @@ func (c *Coordinator) Sync(ctx context.Context, groupID string, req SyncRequest)
 		}
 		var ticket classic.Ticket
 		ticket, answer = s.syncs.add()
-		s.carryOut(g, g.members.Sync(time.Now(), ticket, req))
+		s.carryOut(g, g.members.Sync(ticket, req))
 		return nil
 	})
 	if err != nil {

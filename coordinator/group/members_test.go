@@ -18,7 +18,7 @@ func TestAssignmentIsStoredBeforeItIsHandedOut(t *testing.T) {
 		if d, _ := f.Describe(f.t.Context(), "g"); d.State != "CompletingRebalance" || d.Members[0].Assignment != nil {
 			f.t.Fatalf("before the record is safe, the group is %+v", d)
 		}
-		f.log.release(0, nil)
+		f.log.release(nil)
 		if result := <-answer; string(result.Assignment) != "mine" {
 			f.t.Fatalf("got %+v", result)
 		}

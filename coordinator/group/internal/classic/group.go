@@ -10,7 +10,7 @@
 // Eager and cooperative rebalances are the same thing here: a cooperative client keeps consuming while it rejoins,
 // and starts a second rebalance once it has given up the partitions that must move.
 //
-// Every event takes the time and returns Effects, which the caller must carry out: it delivers the replies, writes the
+// Events take the time and return Effects, which the caller must carry out: it delivers the replies, writes the
 // record and reports the outcome to Stored, and calls Tick at Deadline. Each JoinGroup and SyncGroup carries a Ticket
 // that is answered exactly once, by that event or a later one. A Group is not safe for concurrent use.
 package classic

@@ -46,7 +46,7 @@ func (w *world) ticket(generation int32) Ticket {
 }
 
 func (w *world) join(req JoinRequest) { w.took(w.group.Join(w.now, w.ticket(0), req)) }
-func (w *world) sync(req SyncRequest) { w.took(w.group.Sync(w.now, w.ticket(req.Generation), req)) }
+func (w *world) sync(req SyncRequest) { w.took(w.group.Sync(w.ticket(req.Generation), req)) }
 
 // settle ends the oldest write.
 func (w *world) settle(err error) {

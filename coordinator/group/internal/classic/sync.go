@@ -52,7 +52,7 @@ func (g *Group) SyncGrowth(req SyncRequest) int64 {
 
 // Sync handles a SyncGroup. Nobody gets an assignment before the leader has sent it and it has been stored: otherwise
 // a new coordinator could bring back the generation before, and a partition would have two owners.
-func (g *Group) Sync(now time.Time, ticket Ticket, req SyncRequest) Effects {
+func (g *Group) Sync(ticket Ticket, req SyncRequest) Effects {
 	m, err := g.findInGeneration(req.Identity, req.Generation)
 	switch {
 	case err != nil:
