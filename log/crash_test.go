@@ -260,8 +260,8 @@ func TestCrashAtEveryDiskCallLosesNothingPromised(t *testing.T) {
 		moments = append(moments, moment{call, w.fs.Kill(), w.promises})
 		return nil
 	})
-	t.Logf("%d disk calls", len(moments))
-	for _, m := range moments {
+	for i := 0; i < len(moments); i += stride {
+		m := moments[i]
 		for _, seed := range []uint64{0, uint64(2 * m.call.N), uint64(2*m.call.N + 1)} {
 			label := fmt.Sprintf("power cut with seed %d before %+v", seed, m.call)
 			keeps(labelled{t, label}, m.fs.PowerCut(seed), m.promises, synced)
@@ -277,7 +277,8 @@ func TestErrorAtEveryDiskCallLosesNothingPromised(t *testing.T) {
 		calls = append(calls, call)
 		return nil
 	})
-	for _, target := range calls {
+	for i := 0; i < len(calls); i += stride {
+		target := calls[i]
 		faults := []error{syscall.EIO}
 		if target.Op == disktest.Write {
 			faults = []error{syscall.ENOSPC, io.ErrShortWrite}

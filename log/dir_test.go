@@ -218,3 +218,12 @@ func TestManyLogsShareFewDescriptors(t *testing.T) {
 	equal(t, "descriptors left", open, 0)
 	equal(t, "most descriptors", most, 4)
 }
+
+func TestPowerCutNeverLeavesAHalfRemovedFolderUnderItsName(t *testing.T) {
+	before := withTail(t)
+	must(t, before.dir.Delete(before.log))
+	before.settle()
+	for seed := range uint64(30) {
+		before.on(before.fs.PowerCut(seed)).holds(0)
+	}
+}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"flag"
 	"os"
+	"runtime/debug"
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -13,7 +15,15 @@ import (
 	"github.com/klamm/klamm/internal/batch"
 )
 
+// stride thins out the tests that try every case on one goroutine, where the race detector has little to find and
+// takes ten times as long.
+var stride = 1
+
 func TestMain(m *testing.M) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		stride = 11
+	}
+	_ = flag.Set("rapid.checks", strconv.Itoa(100/stride))
 	_ = flag.Set("rapid.seed", "1") // the command line overrides these
 	_ = flag.Set("rapid.nofailfile", "true")
 	os.Exit(m.Run())

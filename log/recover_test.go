@@ -30,7 +30,7 @@ func TestRecoveryKeepsTheWholeBatchesOfATornTail(t *testing.T) {
 		"hole": func(at int) func([]byte) []byte { return flip(at, 0xff) },
 	}
 	for name, tear := range tears {
-		for at := 2 * plainSize; at < 5*plainSize; at++ {
+		for at := 2 * plainSize; at < 5*plainSize; at += stride {
 			if name == "zeroed" && at%plainSize == plainSize-1 {
 				continue // a batch ends with a zero anyway
 			}
@@ -70,7 +70,7 @@ func TestRecoveryChecksWhatTheCRCLeavesOut(t *testing.T) {
 	before.dir.chores.stop()
 	before.fill(2)
 	for _, n := range []int{4, 5, 6} { // the last of an epoch, the first of one, and the last of all
-		for bit := range 17 * 8 {
+		for bit := 0; bit < 17*8; bit += stride {
 			before.t = labelled{t, fmt.Sprintf("bit %d of batch %d", bit, n)}
 			r := before.on(edit(before.killed(), file(int64(n/5*5), ".log"), flip(n%5*plainSize+bit/8, 1<<(bit%8))))
 			r.holds(n)
@@ -181,4 +181,18 @@ func TestEpochReachesTheDiskJustBeforeItsFirstBatch(t *testing.T) {
 	})
 	r.fill(1)
 	equal(t, "durable epochs", before, "0\n2\n0 0\n2 5\n")
+}
+
+func TestCutIsDurableBeforeTheNextAppend(t *testing.T) {
+	before := withTail(t)
+	r := before.on(edit(before.killed(), file(0, ".log"), flip(3*plainSize+70, 1)))
+	equal(t, "durable size", len(r.fs.PowerCut(0).Files()[file(0, ".log")]), 3*plainSize)
+}
+
+func TestSyncCoversSegmentsThatAKilledBrokerMade(t *testing.T) {
+	before := withTail(t)
+	before.dir.chores.stop()
+	r := before.on(before.fill(2).killed())
+	r.sync()
+	r.on(r.fs.PowerCut(0)).holdsAll()
 }

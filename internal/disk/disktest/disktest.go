@@ -79,13 +79,6 @@ func (d *FS) FailNth(n int, err error) {
 	})
 }
 
-// Calls returns the number of calls since the hook was set.
-func (d *FS) Calls() int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.calls
-}
-
 // Descriptors returns how many files are open, and the most that ever were.
 func (d *FS) Descriptors() (open, most int) {
 	d.mu.Lock()
