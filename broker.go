@@ -131,6 +131,8 @@ func groupConfig(v config.Values) group.Config {
 		RetentionCheckInterval: config.OffsetRetentionInterval.Of(v),
 		CommitTimeout:          config.OffsetCommitTimeout.Of(v),
 		MaxMetadataBytes:       config.OffsetMetadataBytes.Of(v),
+		MaxGroups:              config.MaxGroups.Of(v),
+		MaxBytes:               config.MaxGroupBytes.Of(v),
 	}
 }
 
