@@ -47,6 +47,7 @@ func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.Produce
 			receipt, err := h.produceTo(call, req, t, sent, answer)
 			if err != nil {
 				refuseBatch(answer, req.Version, err)
+				refused.listRecords(answer, err)
 				refused.add(t, sent.Partition, err)
 				noteRefusal(call, sent.Records)
 			} else if !receipt.Done() {
@@ -106,18 +107,24 @@ func settle(waiting []unsettled, reply wire.Reply, version int16, timeout time.D
 func refuseBatch(answer *kmsg.ProduceResponseTopicPartition, version int16, err error) {
 	answer.BaseOffset, answer.LogAppendTime = -1, -1
 	answer.ErrorCode, answer.ErrorMessage = storageErrorFor(version >= 4, err), errcode.Message(err)
-	if bad, ok := errors.AsType[*batch.RecordErrors](err); ok {
-		for _, record := range bad.Records {
-			answer.ErrorRecords = append(answer.ErrorRecords,
-				kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: record.Index, ErrorMessage: &record.Message})
-		}
-	}
 }
 
-// refusals sums up what was wrong with a request, for one line in the log.
+// maxErrorRecords bounds the bad records that one response names.
+const maxErrorRecords = 1000
+
+// refusals sums up what was wrong with a request.
 type refusals struct {
-	count int
-	first error
+	count, records int
+	first          error
+}
+
+func (r *refusals) listRecords(answer *kmsg.ProduceResponseTopicPartition, err error) {
+	bad, ok := errors.AsType[*batch.RecordErrors](err)
+	for i := 0; ok && i < len(bad.Records) && r.records < maxErrorRecords; i++ {
+		r.records++
+		answer.ErrorRecords = append(answer.ErrorRecords,
+			kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: bad.Records[i].Index, ErrorMessage: new(bad.Records[i].Message)})
+	}
 }
 
 func (r *refusals) add(t *kmsg.ProduceRequestTopic, partition int32, err error) {

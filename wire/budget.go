@@ -6,11 +6,13 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/klamm/klamm/internal/buffer"
 )
 
 const (
 	// Frames up to usualFrameBytes share usualFramesBudget. Larger ones queue apart, so that they hold up no others.
-	usualFrameBytes   = 4 << 20
+	usualFrameBytes   = buffer.MaxPooled
 	usualFramesBudget = 64 << 20
 
 	// Decoding allocates up to decodeFactor times a body's size, if its array counts are inflated.
@@ -19,8 +21,8 @@ const (
 	// Decodes below freeDecodeBytes are too short and small to be worth counting.
 	freeDecodeBytes = 1 << 20
 
-	// Garbage of collectBytes or more is collected before its share of a budget is given back.
-	collectBytes = 16 << 20
+	// Once a budget's takers have left collectBytes of garbage, it is collected before the next gets its turn.
+	collectBytes = 32 << 20
 )
 
 // budgets bound the memory that all connections together spend on requests.
@@ -42,6 +44,7 @@ type budget struct {
 	size    int
 	bytes   *semaphore.Weighted
 	waiting atomic.Int32
+	garbage atomic.Int64
 }
 
 func newBudget(size int) *budget {
@@ -76,9 +79,10 @@ func (s share) giveBack() {
 	}
 }
 
-// collectAndGiveBack is for memory that has become garbage: the next taker would otherwise allocate beside it.
-func (s share) collectAndGiveBack() {
-	if s.size >= collectBytes {
+// discard is giveBack for memory that has become garbage, beside which the next taker would allocate.
+func (s share) discard() {
+	if s.budget != nil && s.budget.garbage.Add(int64(s.size)) >= collectBytes {
+		s.budget.garbage.Store(0)
 		debug.FreeOSMemory()
 	}
 	s.giveBack()

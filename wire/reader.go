@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"time"
@@ -15,9 +16,10 @@ const (
 	// aheadBytes is the memory that a connection keeps for reading. Frames that fit need no other.
 	aheadBytes = 4 << 10
 
-	// A frame whose memory others wait for must arrive at minBytesPerSecond, after a stallGrace.
-	minBytesPerSecond = 256 << 10
-	stallGrace        = time.Second
+	// Once a frame is older than stallGrace and others wait for its memory, each tick must bring minBytesPerTick.
+	stallGrace      = time.Second
+	tick            = 250 * time.Millisecond
+	minBytesPerTick = 64 << 10
 )
 
 // reader cuts a connection's bytes into frames.
@@ -69,12 +71,12 @@ func (r *reader) take(ctx context.Context, size int) ([]byte, error) {
 		return nil, err
 	}
 	// The read that ends this frame brings the start of the next one too.
-	room := size + aheadBytes
+	room, began := size+aheadBytes, time.Now()
 	if r.share, err = r.budgets.forFrame(room).take(ctx, buffer.Capacity(room)); err != nil {
 		return nil, err
 	}
 	r.large = buffer.Get(room)
-	have, err := r.fill(r.large.Bytes, copy(r.large.Bytes, frame), size)
+	have, err := r.fill(r.large.Bytes, copy(r.large.Bytes, frame), size, began)
 	if err != nil {
 		return nil, truncated(have, size, err)
 	}
@@ -83,22 +85,15 @@ func (r *reader) take(ctx context.Context, size int) ([]byte, error) {
 }
 
 // fill reads until into holds at least size bytes, and returns how many it holds.
-func (r *reader) fill(into []byte, have, size int) (int, error) {
-	began := time.Now()
-	_ = r.socket.SetReadDeadline(began.Add(stallGrace))
+func (r *reader) fill(into []byte, have, size int, began time.Time) (int, error) {
 	for have < size {
-		n, err := r.socket.Read(into[have:])
-		have += n
-		if errors.Is(err, os.ErrDeadlineExceeded) {
-			spent := time.Since(began)
-			slow := float64(have) < (spent-stallGrace/2).Seconds()*minBytesPerSecond
-			if slow && r.share.wanted() || spent > r.idle {
-				return have, errors.New("the client stalled")
-			}
-			err = r.socket.SetReadDeadline(time.Now().Add(stallGrace))
-		}
-		if err != nil && have < size {
+		_ = r.socket.SetReadDeadline(time.Now().Add(tick))
+		n, err := io.ReadAtLeast(r.socket, into[have:], size-have)
+		if have += n; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return have, err
+		}
+		if age := time.Since(began); err != nil && (age > r.idle || age > stallGrace && n < minBytesPerTick && r.share.wanted()) {
+			return have, errors.New("the client stalled")
 		}
 	}
 	return have, nil
@@ -106,10 +101,15 @@ func (r *reader) fill(into []byte, have, size int) (int, error) {
 
 // release ends the life of the frame that take returned.
 func (r *reader) release() {
-	if r.large != nil {
-		r.large.Release()
-		r.large = nil
-		r.share.collectAndGiveBack()
+	if r.large == nil {
+		return
+	}
+	pooled := len(r.large.Bytes) <= usualFrameBytes
+	r.large.Release()
+	if r.large = nil; pooled {
+		r.share.giveBack()
+	} else {
+		r.share.discard()
 	}
 }
 

@@ -119,7 +119,7 @@ func (c *conn) decodeBody(ctx context.Context, api *API, req kmsg.Request, body 
 	// Spare bytes are no error: librdkafka leaves some after a Metadata request.
 	if err = req.ReadFrom(body); err != nil {
 		reflect.ValueOf(req).Elem().SetZero() // lets go of what the inflated counts allocated
-		taken.collectAndGiveBack()
+		taken.discard()
 		return err
 	}
 	taken.giveBack()

@@ -8,7 +8,10 @@ import (
 
 const (
 	minShift = 12 // 4 KiB
-	maxShift = 22 // 4 MiB; larger buffers are too rare to keep
+	maxShift = 22 // 4 MiB
+
+	// MaxPooled is the largest buffer that is used again. Larger ones are too rare to keep.
+	MaxPooled = 1 << maxShift
 )
 
 var pools [maxShift + 1]sync.Pool
@@ -18,7 +21,7 @@ type Buffer struct{ Bytes []byte }
 
 // Capacity returns how much memory Get(size) takes.
 func Capacity(size int) int {
-	if size > 1<<maxShift {
+	if size > MaxPooled {
 		return size
 	}
 	return 1 << shift(size)
@@ -28,7 +31,7 @@ func shift(size int) int { return bits.Len(uint(max(size, 1<<minShift) - 1)) }
 
 // Get borrows a buffer whose Bytes has the given length.
 func Get(size int) *Buffer {
-	if size <= 1<<maxShift {
+	if size <= MaxPooled {
 		if b, ok := pools[shift(size)].Get().(*Buffer); ok {
 			b.Bytes = b.Bytes[:size]
 			return b
@@ -39,7 +42,7 @@ func Get(size int) *Buffer {
 
 // Release gives the buffer back. Bytes may have been grown by append; it must not be used afterwards.
 func (b *Buffer) Release() {
-	if size := cap(b.Bytes); size >= 1<<minShift && size <= 1<<maxShift {
+	if size := cap(b.Bytes); size >= 1<<minShift && size <= MaxPooled {
 		pools[bits.Len(uint(size))-1].Put(b)
 	}
 }
