@@ -15,12 +15,15 @@ const DefaultMaxInflatedBytes = 128 * mib
 type Rules struct {
 	MaxBytes         int   // of the batch as sent: max.message.bytes
 	MaxInflatedBytes int64 // of its records, if they are compressed
+	MaxRecordBytes   int   // of each record, if they are compressed: max.decompressed.message.bytes; 0 for no bound
 	RequireKeys      bool  // the topic is compacted
 	LogAppendTime    bool  // the broker's time replaces the producer's
 	AllowZstd        bool  // Produce v7 or later
 
 	// How many milliseconds a record's timestamp may lie before or after now; math.MaxInt64 for no bound.
 	TimestampBeforeMax, TimestampAfterMax int64
+
+	Recompress *Compression // compression.type; nil keeps the producer's
 }
 
 // Admit checks the records field of a Produce request, and returns the one batch in it, ready for the log: its max
