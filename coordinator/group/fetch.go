@@ -3,6 +3,7 @@ package group
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 
 	"github.com/klamm/klamm/coordinator/group/internal/record"
@@ -40,12 +41,8 @@ func (c *Coordinator) AllOffsets(ctx context.Context, groupID string) ([]Offset,
 		if g == nil {
 			return nil
 		}
-		for topic := range g.offsets.Topics() {
-			for partition, commit := range g.offsets.Partitions(topic) {
-				if s.exists(topic, commit.TopicID) {
-					found = append(found, offsetOf(TopicPartition{Topic: topic, Partition: partition}, commit))
-				}
-			}
+		for tp, commit := range s.liveOffsets(g) {
+			found = append(found, offsetOf(tp, commit))
 		}
 		return nil
 	})
@@ -59,5 +56,58 @@ func offsetOf(tp TopicPartition, commit record.Commit) Offset {
 	return Offset{
 		Topic: tp.Topic, TopicID: commit.TopicID, Partition: tp.Partition,
 		Offset: commit.Offset, LeaderEpoch: commit.LeaderEpoch, Metadata: commit.Metadata, CommitMs: commit.CommitMs,
+	}
+}
+
+// Position is an offset that a group has committed.
+type Position struct {
+	Group, Topic string
+	Partition    int32
+	Offset       int64
+}
+
+// Positions yields the offsets of this broker's groups, in no order. It leaves out groups that are still loading
+// instead of waiting for them, and holds no lock while it yields.
+func (c *Coordinator) Positions() iter.Seq[Position] {
+	return func(yield func(Position) bool) {
+		var positions []Position
+		for _, s := range *c.shards.Load() {
+			if s == nil {
+				continue
+			}
+			positions = s.appendPositions(positions[:0])
+			for _, p := range positions {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *shard) appendPositions(positions []Position) []Position {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unavailable != nil {
+		return positions
+	}
+	for _, g := range s.groups {
+		for tp, commit := range s.liveOffsets(g) {
+			positions = append(positions, Position{Group: g.id, Topic: tp.Topic, Partition: tp.Partition, Offset: commit.Offset})
+		}
+	}
+	return positions
+}
+
+// liveOffsets yields a group's offsets in the topics that still exist.
+func (s *shard) liveOffsets(g *group) iter.Seq2[TopicPartition, record.Commit] {
+	return func(yield func(TopicPartition, record.Commit) bool) {
+		for topic := range g.offsets.Topics() {
+			for partition, commit := range g.offsets.Partitions(topic) {
+				if s.exists(topic, commit.TopicID) && !yield(TopicPartition{Topic: topic, Partition: partition}, commit) {
+					return
+				}
+			}
+		}
 	}
 }
