@@ -45,6 +45,10 @@ type DirOptions struct {
 	CheckpointInterval     time.Duration // log.flush.offset.checkpoint.interval.ms; 0 for a minute
 	ProducerExpiry         time.Duration // producer.id.expiration.ms; 0 for a day
 	ProducerExpiryInterval time.Duration // producer.id.expiration.check.interval.ms; 0 for ten minutes
+
+	RetentionInterval time.Duration // log.retention.check.interval.ms; 0 for five minutes
+	CleanerBackoff    time.Duration // log.cleaner.backoff.ms; 0 for 15 seconds
+	CleanerBytes      int64         // log.cleaner.dedupe.buffer.size; 0 for 128 MiB
 }
 
 // Options say which log to open.
@@ -54,6 +58,10 @@ type Options struct {
 	Partition int32
 	Revision  int64 // of metadata that has the partition; see Owner
 	Config    Config
+
+	// Horizon is called by retention and compaction, with none of the log's locks held. Nil means that every record
+	// is committed, and that there is no other replica.
+	Horizon func() Horizon
 }
 
 // Dir is a broker's data folder. It is safe for concurrent use.
@@ -65,6 +73,7 @@ type Dir struct {
 	wasClean bool
 
 	chores      chores
+	cleaner     cleaner
 	stopTicking func()
 	readWarning onceAMinute
 
@@ -216,6 +225,22 @@ func (d *Dir) register(l *Log) (hasFolder bool, recoveryPoint int64, err error) 
 	d.logs[l.name], hasFolder = l, d.unopened[l.name]
 	delete(d.unopened, l.name)
 	return hasFolder, d.points.offsets[l.name], nil
+}
+
+// Space describes the file system of a data folder, in bytes.
+type Space struct {
+	Path          string // of the folder, absolute
+	Total, Usable int64
+}
+
+// Space asks the file system how full it is.
+func (d *Dir) Space() (Space, error) {
+	path, err := filepath.Abs(d.root.Path(""))
+	if err != nil {
+		return Space{}, err
+	}
+	total, usable, err := d.root.Space()
+	return Space{Path: path, Total: total, Usable: usable}, err
 }
 
 func (d *Dir) openLogs() []*Log {

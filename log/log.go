@@ -1,7 +1,9 @@
 package log
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,6 +28,32 @@ type Config struct {
 	SegmentJitter      time.Duration // segment.jitter.ms
 	FlushMessages      int64         // flush.messages; math.MaxInt64 for never
 	FlushInterval      time.Duration // flush.ms; math.MaxInt64 for never
+
+	Delete, Compact bool          // cleanup.policy
+	Retention       time.Duration // retention.ms; negative for never
+	RetentionBytes  int64         // retention.bytes; negative for any
+
+	DeleteRetention   time.Duration // delete.retention.ms; math.MaxInt64 for never
+	MinCompactionLag  time.Duration // min.compaction.lag.ms
+	MaxCompactionLag  time.Duration // max.compaction.lag.ms; math.MaxInt64 for never
+	MinCleanableRatio float64       // min.cleanable.dirty.ratio
+}
+
+// Horizon is how far replication lets retention and compaction go.
+type Horizon struct {
+	Committed int64 // they touch nothing at or above it
+
+	// CompactedEverywhere is how far every assigned replica has compacted, or math.MaxInt64 with one replica.
+	// Tombstones at or above it stay, however old: a replica that missed one would keep the deleted key.
+	CompactedEverywhere int64
+}
+
+// Producer is an idempotent producer that a log knows.
+type Producer struct {
+	ID            int64
+	Epoch         int16
+	LastSequence  int32
+	LastTimestamp int64 // the largest of its last batch
 }
 
 // Bounds says that a log holds offsets in [Start, End).
@@ -95,6 +123,34 @@ func (l *Log) bounds() Bounds {
 		return Bounds{End: l.end}
 	}
 	return Bounds{Start: l.segments[0].Base(), End: l.end}
+}
+
+// Size returns the bytes of the log's .log files.
+func (l *Log) Size() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return sizeOf(l.segments)
+}
+
+func sizeOf(segments []*segment.Segment) (size int64) {
+	for _, seg := range segments {
+		size += seg.Summary().Size
+	}
+	return size
+}
+
+// Producers returns the log's idempotent producers, by id.
+func (l *Log) Producers() []Producer {
+	l.mu.Lock()
+	states := l.producers.States()
+	l.mu.Unlock()
+	producers := make([]Producer, len(states))
+	for i, state := range states {
+		epoch, last := state.Last()
+		producers[i] = Producer{ID: state.ID, Epoch: epoch, LastSequence: last.LastSequence, LastTimestamp: last.Timestamp}
+	}
+	slices.SortFunc(producers, func(a, b Producer) int { return cmp.Compare(a.ID, b.ID) })
+	return producers
 }
 
 func (l *Log) active() *segment.Segment { return l.segments[len(l.segments)-1] }

@@ -96,6 +96,9 @@ func (f *Folder) Size(name string) (size int64, err error) {
 	return size, err
 }
 
+// Space returns the bytes of the folder's file system, and how many of them this process may still use.
+func (f *Folder) Space() (total, usable int64, err error) { return f.cache.fs.Space(f.Path("")) }
+
 // With opens a file with the flags of os.OpenFile for the length of use, which must not open another.
 func (f *Folder) With(name string, flag int, use func(File) error) error {
 	file, err := f.open(name, flag)

@@ -30,6 +30,8 @@ type FS interface {
 	// List returns the names in a folder, in any order.
 	List(path string) ([]string, error)
 	SyncDir(path string) error
+	// Space returns the bytes of the file system that holds path, and how many of them this process may still use.
+	Space(path string) (total, usable int64, err error)
 	// Lock makes the file if need be and locks it until Close or the end of the process. It fails with ErrLocked.
 	Lock(path string) (io.Closer, error)
 }

@@ -18,3 +18,13 @@ func lock(file *os.File) error {
 }
 
 func descriptorLimit() uint64 { return math.MaxUint64 }
+
+func (osFS) Space(path string) (total, usable int64, err error) {
+	name, err := windows.UTF16PtrFromString(path)
+	if err != nil {
+		return 0, 0, err
+	}
+	var available, size uint64
+	err = windows.GetDiskFreeSpaceEx(name, &available, &size, nil)
+	return int64(size), int64(available), os.NewSyscallError("GetDiskFreeSpaceEx", err)
+}

@@ -300,3 +300,15 @@ func (l *lock) Close() error {
 	l.node.locked = false
 	return nil
 }
+
+// Capacity is the size that Space reports. Writes are not held to it.
+const Capacity = 1 << 40
+
+// Space counts the bytes of all files against Capacity.
+func (f *FS) Space(string) (total, usable int64, err error) {
+	usable = Capacity
+	for _, data := range f.Files() {
+		usable -= int64(len(data))
+	}
+	return Capacity, usable, nil
+}

@@ -44,6 +44,9 @@ type State struct {
 	batches [remembered]Stored // oldest first
 }
 
+// Last returns the producer's epoch and its last batch.
+func (s *State) Last() (epoch int16, last Stored) { return s.epoch, s.batches[s.count-1] }
+
 func (s *State) add(epoch int16, stored Stored) {
 	if epoch != s.epoch {
 		s.epoch, s.count = epoch, 0
