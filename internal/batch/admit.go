@@ -13,7 +13,7 @@ const DefaultMaxInflatedBytes = 128 * mib
 
 // Rules is what the topic, the broker and the request's version demand of a batch.
 type Rules struct {
-	MaxBytes         int   // of the batch as sent: max.message.bytes
+	MaxBytes         int   // of the batch as sent, and as recompressed: max.message.bytes
 	MaxInflatedBytes int64 // of its records, if they are compressed
 	MaxRecordBytes   int   // of each record, if they are compressed: max.decompressed.message.bytes; 0 for no bound
 	RequireKeys      bool  // the topic is compacted
@@ -27,7 +27,8 @@ type Rules struct {
 }
 
 // Admit checks the records field of a Produce request, and returns the one batch in it, ready for the log: its max
-// timestamp, timestamp type and CRC are corrected in place. Refused data is left untouched.
+// timestamp, timestamp type and CRC are corrected in place, or in a new batch if it is recompressed. Refused data is
+// left untouched.
 //
 // Checks run in Kafka's order and fail with Kafka's codes. A compressed batch may have to wait for an inflater.
 func Admit(data []byte, rules Rules, nowMs int64) (Batch, error) {
@@ -44,6 +45,11 @@ func Admit(data []byte, rules Rules, nowMs int64) (Batch, error) {
 	maxTimestamp, err := b.checkRecords(rules, nowMs)
 	if err != nil {
 		return nil, err
+	}
+	if to := rules.Recompress; to != nil && to.Codec != b.Codec() {
+		if b, err = b.recompress(*to, rules.MaxBytes); err != nil {
+			return nil, err
+		}
 	}
 
 	flags := b[atFlags] &^ flagLogAppendTime
@@ -65,16 +71,15 @@ func onlyBatch(data []byte, allowZstd bool) (Batch, error) {
 	case err != nil:
 		return nil, err
 	case b == nil:
-		return nil, invalid("Produce requests must have at least one record batch per partition")
+		return nil, invalid("the partition's data holds no whole batch")
 	case b.Magic() != currentMagic:
-		return nil, invalid("Produce requests are only allowed to contain record batches with magic version 2")
+		return nil, invalid("the batch is in message format %d, and only format 2 is accepted", b.Magic())
 	case b.Codec() == Zstd && !allowZstd:
-		return nil, errcode.New(kerr.UnsupportedCompressionType,
-			"Produce requests below version 7 are not allowed to use ZStandard compression")
+		return nil, errcode.New(kerr.UnsupportedCompressionType, "zstd needs version 7 of Produce or later")
 	}
 	second, err := firstBatch(data[len(b):])
 	if second != nil {
-		return nil, invalid("Produce requests are only allowed to contain exactly one record batch per partition")
+		return nil, invalid("the partition's data holds a second batch, and a request may bring only one")
 	}
 	return b, err
 }
@@ -88,9 +93,9 @@ func firstBatch(data Batch) (Batch, error) {
 	length := int(data.int32(atLength))
 	switch {
 	case length < minLength:
-		return nil, corrupt("Record size %d is less than the minimum record overhead (%d)", length, minLength)
+		return nil, corrupt("the batch declares a length of %d, and no message format has less than %d", length, minLength)
 	case len(data) > atMagic && (data.Magic() < 0 || data.Magic() > currentMagic):
-		return nil, corrupt("Invalid magic found in record: %d", data.Magic())
+		return nil, corrupt("unknown message format %d", data.Magic())
 	case length > len(data)-atLeaderEpoch:
 		return nil, nil
 	}
@@ -100,14 +105,13 @@ func firstBatch(data Batch) (Batch, error) {
 func (b Batch) checkIntact(maxBytes int) error {
 	switch {
 	case b.BaseOffset() != 0:
-		return invalid("The baseOffset of the record batch should be 0, but it is %d", b.BaseOffset())
+		return invalid("the batch begins at offset %d, and a producer's must begin at 0", b.BaseOffset())
 	case len(b) > maxBytes:
-		return errcode.New(kerr.MessageTooLarge,
-			"The record batch size is %d bytes which exceeds the maximum configured value of %d (max.message.bytes)", len(b), maxBytes)
+		return errcode.New(kerr.MessageTooLarge, "a batch of %d bytes is above max.message.bytes, %d", len(b), maxBytes)
 	case len(b) < HeaderSize:
-		return corrupt("Record batch is corrupt (the size %d is smaller than the minimum allowed overhead %d)", len(b), HeaderSize)
+		return corrupt("a batch of %d bytes is shorter than its header of %d", len(b), HeaderSize)
 	case !b.ValidCRC():
-		return corrupt("Record is corrupt (stored crc = %d, computed crc = %d)", binary.BigEndian.Uint32(b[atCRC:]), b.checksum())
+		return corrupt("the batch declares the CRC %08x, and its bytes have %08x", binary.BigEndian.Uint32(b[atCRC:]), b.checksum())
 	}
 	return b.Codec().known()
 }
@@ -115,15 +119,15 @@ func (b Batch) checkIntact(maxBytes int) error {
 func (b Batch) checkHeader() error {
 	switch count, last := b.RecordCount(), b.LastOffset(); {
 	case last < 0:
-		return invalid("Batch has an invalid offset range: [0, %d]", last)
+		return invalid("the batch's last offset delta, %d, is negative", last)
 	case count <= 0:
-		return invalid("Invalid reported count for record batch: %d", count)
+		return invalid("the batch declares %d records, and needs at least one", count)
 	case int64(count) != last+1:
-		return invalid("Inconsistent batch offset range [0, %d] and count of records %d", last, count)
+		return invalid("the batch declares %d records, and its offsets span %d", count, last+1)
 	case b.Control():
-		return invalid("Clients are not allowed to write control records")
+		return invalid("only a broker may write a control batch")
 	case b.ProducerID() >= 0 && b.BaseSequence() < 0:
-		return invalid("Invalid sequence number %d in record batch with producerId %d", b.BaseSequence(), b.ProducerID())
+		return invalid("the batch of producer %d has the negative sequence number %d", b.ProducerID(), b.BaseSequence())
 	}
 	return nil
 }

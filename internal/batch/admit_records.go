@@ -28,8 +28,7 @@ type RecordError struct {
 }
 
 func (e *RecordErrors) Error() string {
-	return fmt.Sprintf("One or more records have been rejected due to %d record errors in total. The first is record %d: %s",
-		e.total, e.Records[0].Index, e.Records[0].Message)
+	return fmt.Sprintf("refused %d of the batch's records, first record %d: %s", e.total, e.Records[0].Index, e.Records[0].Message)
 }
 
 func (e *RecordErrors) Unwrap() error { return e.code }
@@ -46,6 +45,9 @@ func (e *RecordErrors) add(index int32, code *kerr.Error, message func() string)
 // checkRecords reads every record and returns the largest timestamp. A malformed record outranks refused ones.
 func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err error) {
 	err = b.scan(cmp.Or(rules.MaxInflatedBytes, DefaultMaxInflatedBytes), func(c cursor) error {
+		if b.Codec() != None {
+			c.maxRecordBytes = rules.MaxRecordBytes
+		}
 		var refused RecordErrors
 		var o outline
 		inOrder := true
@@ -60,14 +62,11 @@ func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err e
 
 			switch age := nowMs - timestamp; {
 			case rules.RequireKeys && o.key.size < 0:
-				refused.add(i, kerr.InvalidRecord, func() string { return "Compacted topic cannot accept message without key" })
+				refused.add(i, kerr.InvalidRecord, func() string { return "a record needs a key where cleanup.policy includes compact" })
 			case producersTime && (age > rules.TimestampBeforeMax || -age > rules.TimestampAfterMax):
-				refused.add(i, kerr.InvalidTimestamp, func() string {
-					return fmt.Sprintf("Timestamp %d of message with offset %d is out of range. The timestamp should be within [%d, %d]",
-						timestamp, o.offsetDelta, nowMs-rules.TimestampBeforeMax, nowMs+rules.TimestampAfterMax)
-				})
+				refused.add(i, kerr.InvalidTimestamp, func() string { return rules.explainTimestamp(timestamp, age) })
 			case !producersTime && b.LogAppendTime():
-				refused.add(i, kerr.InvalidTimestamp, func() string { return "Producer should not set timestamp type to LogAppendTime." })
+				refused.add(i, kerr.InvalidTimestamp, func() string { return "only a broker may mark a batch as LogAppendTime" })
 			}
 			inOrder = inOrder && o.offsetDelta == i
 		}
@@ -84,6 +83,13 @@ func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err e
 	return maxTimestamp, err
 }
 
+func (r Rules) explainTimestamp(timestamp, age int64) string {
+	if age > r.TimestampBeforeMax {
+		return fmt.Sprintf("timestamp %d is %d ms in the past, and message.timestamp.before.max.ms is %d", timestamp, age, r.TimestampBeforeMax)
+	}
+	return fmt.Sprintf("timestamp %d is %d ms in the future, and message.timestamp.after.max.ms is %d", timestamp, -age, r.TimestampAfterMax)
+}
+
 // Kafka fails unexpectedly on a compressed batch of this kind. An uncompressed one it stores, and its consumers
 // then see offsets repeat or go back.
 func (b Batch) misnumbered() error {
@@ -91,5 +97,5 @@ func (b Batch) misnumbered() error {
 	if b.Codec() == None {
 		code = kerr.InvalidRecord
 	}
-	return errcode.New(code, "The records' offset deltas must count up from 0")
+	return errcode.New(code, "the records' offset deltas must count up from 0")
 }

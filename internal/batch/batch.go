@@ -16,7 +16,8 @@
 // where numbers are zigzag varints, and byte strings follow their length, which is -1 for null.
 //
 // The CRC, every record and the compression are checked once, by Admit. Compressed records are inflated in bounded
-// memory for that (see lane), and stored as they came.
+// memory for that (see lane), and stored as they came unless the topic demands a codec. That, and compaction,
+// stream the records into a new batch (see rewrite).
 //
 // A Batch is a view and owns nothing. Every function may be called concurrently on different batches.
 package batch
@@ -53,6 +54,7 @@ const (
 	flagLogAppendTime = 0x08
 	flagTransactional = 0x10
 	flagControl       = 0x20
+	flagDeleteHorizon = 0x40 // the base timestamp is one
 )
 
 const (
@@ -98,6 +100,14 @@ func (b Batch) BaseTimestamp() int64 { return b.int64(atBaseTimestamp) }
 
 // MaxTimestamp is the largest timestamp of any record.
 func (b Batch) MaxTimestamp() int64 { return b.int64(atMaxTimestamp) }
+
+// DeleteHorizon is the time after which compaction may drop the batch's tombstones (KIP-534), or -1 if it has none.
+func (b Batch) DeleteHorizon() (ms int64, ok bool) {
+	if b[atFlags]&flagDeleteHorizon == 0 {
+		return noHorizon, false
+	}
+	return b.BaseTimestamp(), true
+}
 
 // ProducerID is negative unless the producer is idempotent.
 func (b Batch) ProducerID() int64 { return b.int64(atProducerID) }
@@ -150,6 +160,13 @@ func (b Batch) whole() bool {
 // MakeTable keeps the one table, and builds it on the first call: not while the program starts.
 func (b Batch) checksum() uint32 {
 	return crc32.Checksum(b[atAttributes:b.Size()], crc32.MakeTable(crc32.Castagnoli))
+}
+
+// finish completes the header of a new batch that is all of b.
+func (b Batch) finish(recordCount int32) {
+	b.putInt32(atLength, int32(len(b)-atLeaderEpoch))
+	b.putInt32(atRecordCount, recordCount)
+	b.seal()
 }
 
 func (b Batch) seal() { binary.BigEndian.PutUint32(b[atCRC:], b.checksum()) }

@@ -1,7 +1,9 @@
 package batch
 
 import (
+	"bytes"
 	"encoding/binary"
+	"io"
 	"math/bits"
 )
 
@@ -54,8 +56,12 @@ func (b *Builder) Build() Batch {
 	if b.Producer != nil {
 		producer = *b.Producer
 	}
-	built := Batch(b.Codec.compress(make([]byte, HeaderSize), b.records))
-	built.putInt32(atLength, int32(len(built)-atLeaderEpoch))
+	out := bytes.NewBuffer(make([]byte, HeaderSize, b.Len()))
+	check(b.Codec.atDefaultLevel().compress(out, func(w io.Writer) error {
+		_, err := w.Write(b.records)
+		return err
+	}))
+	built := Batch(out.Bytes())
 	built.SetLeaderEpoch(-1)
 	built[atMagic] = currentMagic
 	built[atFlags] = byte(b.Codec)
@@ -65,8 +71,7 @@ func (b *Builder) Build() Batch {
 	built.putInt64(atProducerID, producer.ID)
 	binary.BigEndian.PutUint16(built[atProducerEpoch:], uint16(producer.Epoch))
 	built.putInt32(atBaseSequence, producer.Sequence)
-	built.putInt32(atRecordCount, b.count)
-	built.seal()
+	built.finish(b.count)
 
 	b.records, b.count = b.records[:0], 0
 	return built

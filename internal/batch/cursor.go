@@ -18,6 +18,8 @@ type cursor struct {
 	before int64 // bytes in earlier chunks
 	source *inflater
 	err    error
+
+	maxRecordBytes int // 0 for no bound
 }
 
 func (c *cursor) position() int64 { return c.before + int64(c.at) }
@@ -97,6 +99,19 @@ func (c *cursor) skip(n int) {
 		}
 	}
 	c.at += max(n, 0)
+}
+
+// copyTo is skip that writes the bytes to w.
+func (c *cursor) copyTo(w io.Writer, n int) error {
+	for n > 0 && c.need() {
+		part := min(n, len(c.chunk)-c.at)
+		if _, err := w.Write(c.chunk[c.at:][:part]); err != nil {
+			return err
+		}
+		c.at += part
+		n -= part
+	}
+	return c.err
 }
 
 // gather returns the next n bytes in one piece, which is valid until the next read.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"runtime"
-	"sync"
 	"weak"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -28,13 +27,11 @@ type lane struct {
 }
 
 // Clients on their defaults stay within the first lane.
-var lanes = sync.OnceValue(func() []lane {
-	return []lane{
-		newLane(min(runtime.GOMAXPROCS(0), 8), 1*mib, 20),
-		newLane(1, 8*mib, 23),
-		newLane(1, math.MaxInt64, 24),
-	}
-})
+var lanes = []lane{
+	newLane(min(runtime.GOMAXPROCS(0), 8), 1*mib, 20),
+	newLane(1, 8*mib, 23),
+	newLane(1, math.MaxInt64, 24),
+}
 
 func newLane(inflaters int, maxBytes int64, windowLog int) lane {
 	idle := make(chan weak.Pointer[inflater], inflaters)
@@ -54,7 +51,7 @@ func (b Batch) scan(maxInflatedBytes int64, read func(cursor) error) error {
 	if err := b.Codec().known(); err != nil {
 		return err
 	}
-	for _, l := range lanes() {
+	for _, l := range lanes {
 		if err := l.scan(b, maxInflatedBytes, read); !errors.Is(err, errOutgrown) {
 			return err
 		}
@@ -126,7 +123,7 @@ func (in *inflater) expect(total int64) error {
 	switch {
 	case total > in.maxBytes:
 		return errcode.New(kerr.MessageTooLarge,
-			"The %v batch inflates to more than the %d bytes that klamm.batch.max.inflated.bytes allows", in.codec, in.maxBytes)
+			"the %v batch inflates to more than klamm.batch.max.inflated.bytes, %d", in.codec, in.maxBytes)
 	case total > in.lane.maxBytes:
 		return errOutgrown
 	}
@@ -138,7 +135,7 @@ func (in *inflater) explain(err error) error {
 	if errors.Is(err, errOutgrown) || errors.Is(err, kerr.MessageTooLarge) {
 		return err
 	}
-	return errcode.New(kerr.UnknownServerError, "Failed to decompress the %v records: %s", in.codec, err.Error())
+	return errcode.New(kerr.UnknownServerError, "cannot inflate the %v records: %s", in.codec, err.Error())
 }
 
 // room returns space for a chunk. It grows in large steps, so that rising sizes leave little garbage.

@@ -27,7 +27,7 @@ func (s span) of(record []byte) []byte {
 
 // record reads one record, of any size and across any number of chunks, into o.
 func (c *cursor) record(o *outline) error {
-	if size := o.skim(c.chunk[c.at:]); size > 0 {
+	if size := o.skim(c.chunk[c.at:]); size > 0 && !c.tooLong(size) {
 		c.at += size
 		return nil
 	}
@@ -56,16 +56,20 @@ func (c *cursor) wholeRecord(o *outline, spill *[]byte) ([]byte, error) {
 	return body, (&cursor{chunk: body}).recordBody(length, o)
 }
 
+func (c *cursor) tooLong(size int) bool { return c.maxRecordBytes > 0 && size > c.maxRecordBytes }
+
 func (c *cursor) recordLength() (int32, error) {
 	length := c.varint()
 	switch {
 	case errors.Is(c.err, errLongVarint) && c.source == nil:
 		// Kafka expects this only of compressed records, and otherwise has no better code.
-		return 0, errcode.New(kerr.UnknownServerError, "Failed to read the size of a record: %w", c.err)
+		return 0, errcode.New(kerr.UnknownServerError, "cannot read a record's length: %w", c.err)
 	case c.err != nil:
 		return 0, c.failure()
 	case length < 0:
-		return 0, invalid("Invalid record size: %d is negative.", length)
+		return 0, invalid("a record declares the negative length %d", length)
+	case c.tooLong(int(length)):
+		return 0, invalid("a compressed record of %d bytes is above max.decompressed.message.bytes, %d", length, c.maxRecordBytes)
 	case c.source != nil:
 		return length, c.source.expect(c.position() + int64(length))
 	}
@@ -87,11 +91,11 @@ func (c *cursor) recordBody(length int32, o *outline) error {
 	o.value = field()
 	headers := c.varint()
 	if headers < 0 {
-		return invalid("Found invalid number of record headers %d", headers)
+		return invalid("a record declares %d headers", headers)
 	}
 	for ; headers > 0 && c.err == nil; headers-- {
 		if key := field(); key.size < 0 {
-			return invalid("Invalid negative header key size %d", key.size)
+			return invalid("a record has a header whose key is null")
 		}
 		field()
 	}
@@ -99,7 +103,7 @@ func (c *cursor) recordBody(length int32, o *outline) error {
 		return c.failure()
 	}
 	if read := c.position() - start; read != int64(length) {
-		return invalid("Invalid record size: expected to read %d bytes in record payload, but instead read %d", length, read)
+		return invalid("a record declares %d bytes, and its fields take %d", length, read)
 	}
 	return nil
 }
@@ -107,14 +111,14 @@ func (c *cursor) recordBody(length int32, o *outline) error {
 // end checks that nothing follows the last record. That also makes a codec verify its checksum.
 func (c *cursor) end() error {
 	if c.more() {
-		return invalid("Incorrect declared batch size, records still remaining in file")
+		return invalid("bytes follow the last record that the batch declares")
 	}
 	return c.err
 }
 
 func (c *cursor) failure() error {
 	if errors.Is(c.err, errCutShort) || errors.Is(c.err, errLongVarint) {
-		return invalid("Found invalid record structure: %w", c.err)
+		return invalid("malformed record: %w", c.err)
 	}
 	return c.err
 }

@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/snappy"
 )
 
@@ -13,7 +15,9 @@ import (
 // librdkafka and franz-go send one bare block.
 const (
 	xerialMagic      = "\x82SNAPPY\x00"
-	xerialHeaderSize = len(xerialMagic) + 8
+	xerialHeaderSize = len(xerialMagic) + len(xerialVersions)
+	xerialVersions   = "\x00\x00\x00\x01\x00\x00\x00\x01" // its own, and the oldest that can read it
+	xerialBlockSize  = 32 << 10
 )
 
 type snappyDecoder struct {
@@ -66,6 +70,36 @@ func (d *snappyDecoder) nextBlock() (block []byte, err error) {
 		return nil, err
 	}
 	return take(&d.rest, binary.BigEndian.Uint32(length))
+}
+
+// snappyEncoder writes the xerial framing.
+type snappyEncoder struct {
+	out     io.Writer
+	pending []byte // the header, until it leaves with the first block
+	block   []byte
+}
+
+func (e *snappyEncoder) Reset(out io.Writer) {
+	e.out, e.pending = out, append(e.pending[:0], xerialMagic+xerialVersions...)
+}
+
+func (e *snappyEncoder) Write(p []byte) (int, error) {
+	for part := range slices.Chunk(p, xerialBlockSize) {
+		e.block = s2.EncodeSnappy(e.block[:cap(e.block)], part)
+		e.pending = append(binary.BigEndian.AppendUint32(e.pending, uint32(len(e.block))), e.block...)
+		if err := e.flush(); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+func (e *snappyEncoder) Close() error { return e.flush() }
+
+func (e *snappyEncoder) flush() error {
+	_, err := e.out.Write(e.pending)
+	e.pending = e.pending[:0]
+	return err
 }
 
 // take cuts n bytes off the front of data.
