@@ -6,6 +6,8 @@ import (
 	"net"
 	"runtime/debug"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // maxWaiting bounds the replies that one connection has waiting. Clients keep about five requests in flight.
@@ -29,7 +31,17 @@ type conn struct {
 	waiting       chan struct{} // counts the chain
 }
 
+// ticket is what remains of a request until it is answered.
+type ticket struct {
+	key           kmsg.Key
+	correlationID int32
+	arrived       time.Time // set only for the Served hook
+}
+
 func (s *Server) serve(listener string, socket net.Conn) {
+	if s.hooks.Opened != nil {
+		s.hooks.Opened(listener)
+	}
 	c := &conn{
 		server:  s,
 		call:    Call{Listener: listener, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
@@ -41,8 +53,12 @@ func (s *Server) serve(listener string, socket net.Conn) {
 	c.ctx, c.close = context.WithCancelCause(s.ctx)
 	closed := make(chan struct{})
 	context.AfterFunc(c.ctx, func() {
-		if reason, ok := errors.AsType[fault](context.Cause(c.ctx)); ok {
+		reason, faulty := errors.AsType[fault](context.Cause(c.ctx))
+		if faulty {
 			s.logger.Warn("closing a connection", "client", socket.RemoteAddr(), "reason", reason)
+		}
+		if s.hooks.Closed != nil {
+			s.hooks.Closed(listener, faulty)
 		}
 		_ = socket.Close()
 		close(closed)
@@ -93,34 +109,49 @@ func (c *conn) serveRequest() error {
 		}
 	}
 	c.lastPipelined = p.api.Pipelined
-	correlationID, reply, err := c.handle(p)
+	t, reply, err := c.handle(p)
 	if err != nil {
 		return err
 	}
 	if reply.Later == nil && c.ownsOutput() {
-		return c.out.write(correlationID, reply)
+		return c.answer(t, reply)
 	}
-	return c.enqueue(correlationID, reply)
+	return c.enqueue(t, reply)
 }
 
-func (c *conn) handle(p prefix) (int32, Reply, error) {
+func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	defer c.in.release()
 	frame, err := c.in.take(c.ctx, p.size)
 	if err != nil {
-		return 0, Reply{}, err
+		return ticket{}, Reply{}, err
 	}
-	correlationID, req, err := c.decode(c.ctx, p, frame)
-	if req == nil {
-		return correlationID, Reply{Response: p.api.OtherVersions}, err
+	t := ticket{key: p.api.Key}
+	if c.server.hooks.Served != nil {
+		t.arrived = time.Now()
+	}
+	var req kmsg.Request
+	if t.correlationID, req, err = c.decode(c.ctx, p, frame); req == nil {
+		return t, Reply{Response: p.api.OtherVersions}, err
 	}
 	if !p.api.Pipelined {
 		c.in.release() // the handler may take long, and has its own copy
 	}
-	return correlationID, p.api.Serve(c.ctx, &c.call, req), nil
+	return t, p.api.Serve(c.ctx, &c.call, req), nil
+}
+
+func (c *conn) answer(t ticket, reply Reply) error {
+	c.served(t, reply.Response)
+	return c.out.write(t.correlationID, reply)
+}
+
+func (c *conn) served(t ticket, response kmsg.Response) {
+	if hook := c.server.hooks.Served; hook != nil {
+		hook(t.key, response, time.Since(t.arrived))
+	}
 }
 
 // enqueue adds a reply to the chain.
-func (c *conn) enqueue(correlationID int32, reply Reply) error {
+func (c *conn) enqueue(t ticket, reply Reply) error {
 	err := c.flush()
 	c.waiting <- struct{}{}
 	before, done := c.last, make(chan struct{})
@@ -138,9 +169,10 @@ func (c *conn) enqueue(correlationID int32, reply Reply) error {
 		c.closeOnError(func() error {
 			if err := context.Cause(c.ctx); err != nil {
 				reply.release()
+				c.served(t, nil)
 				return err
 			}
-			if err := c.out.write(correlationID, reply); err != nil {
+			if err := c.answer(t, reply); err != nil {
 				return err
 			}
 			return c.out.flush()

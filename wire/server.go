@@ -22,6 +22,18 @@ type Options struct {
 	MaxRequestBytes int
 	// Idle is how long a connection may stay silent, or refuse to read. Zero or less means for ever.
 	Idle time.Duration
+	// Hooks tell of what the server does.
+	Hooks Hooks
+}
+
+// Hooks are called from many goroutines, in the path of requests, so they must be quick. Any of them may be nil.
+type Hooks struct {
+	// Opened and Closed frame each connection. A faulty one was closed by the server, for a reason that it logged.
+	Opened func(listener string)
+	Closed func(listener string, faulty bool)
+	// Served is called once for each request that was read whole and understood, before its response is written.
+	// The response is nil if none will be. The time runs from the request's last byte, and includes all waiting.
+	Served func(key kmsg.Key, response kmsg.Response, took time.Duration)
 }
 
 // Server answers requests on any number of listeners.
@@ -31,6 +43,7 @@ type Server struct {
 	limit   int
 	idle    time.Duration
 	budgets budgets
+	hooks   Hooks
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -41,7 +54,7 @@ type Server struct {
 func NewServer(o Options) *Server {
 	s := &Server{
 		apis: map[kmsg.Key]*API{}, logger: o.Logger, limit: o.MaxRequestBytes, idle: o.Idle,
-		budgets: newBudgets(o.MaxRequestBytes),
+		budgets: newBudgets(o.MaxRequestBytes), hooks: o.Hooks,
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	if s.idle <= 0 || s.idle > century {

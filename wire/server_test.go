@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -251,6 +253,42 @@ func TestStalledFrameGivesWayOnlyWhenItsMemoryIsWanted(t *testing.T) {
 		if <-huge.answers != 3 || time.Since(began) > stallGrace || !strings.Contains(r.logged(), "stalled") {
 			t.Errorf("the second frame waited %v; the log has %q", time.Since(began), r.logged())
 		}
+	})
+}
+
+func TestHooksHearOfEachRequestOnceWithItsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGates(2, 3)
+		r := newRig(t, g.serve)
+		heard := make(chan string, 10)
+		r.hooks = Hooks{
+			Opened: func(listener string) { heard <- "opened " + listener },
+			Closed: func(_ string, faulty bool) { heard <- fmt.Sprint("closed, faulty ", faulty) },
+			Served: func(key kmsg.Key, response kmsg.Response, took time.Duration) {
+				heard <- fmt.Sprint(key.Name(), " in ", took, ", answered ", response != nil)
+			},
+		}
+		expect := func(want ...string) {
+			t.Helper()
+			synctest.Wait()
+			var got []string
+			for len(heard) > 0 {
+				got = append(got, <-heard)
+			}
+			if slices.Sort(got); !slices.Equal(got, want) {
+				t.Fatalf("heard %q, want %q", got, want)
+			}
+		}
+		c := r.dial()
+		c.send(heartbeat(1), produce(2, 10), produce(3, 10))
+		expect("Heartbeat in 0s, answered true", "opened PLAINTEXT")
+		time.Sleep(time.Second)
+		close(g.open[2])
+		expect("Produce in 1s, answered true")
+		c.Close()
+		expect("Produce in 1s, answered false", "closed, faulty false")
+		r.dial().send([]byte("GET / HTTP/1.1"))
+		expect("closed, faulty true", "opened PLAINTEXT")
 	})
 }
 
