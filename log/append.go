@@ -35,6 +35,8 @@ type Appended struct {
 
 // Append gives b, which batch.Admit has passed, its offset and leader epoch in place, and writes it to the page cache.
 func (l *Log) Append(b batch.Batch, o AppendOptions) (Appended, error) {
+	l.appendMu.Lock()
+	defer l.appendMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -66,28 +68,55 @@ func (l *Log) Append(b batch.Batch, o AppendOptions) (Appended, error) {
 	return Appended{BaseOffset: b.BaseOffset(), End: l.end, Timestamp: b.MaxTimestamp(), NeedsSync: l.needsSync(l.end)}, nil
 }
 
-// write stores a batch that has its offsets. Each step can be repeated if a later one found no descriptor.
-func (l *Log) write(b batch.Batch, nowMs int64) error {
+// write stores batches that have their offsets. Each step can be repeated if a later one found no descriptor.
+func (l *Log) write(batches []byte, nowMs int64) error {
+	for len(batches) > 0 {
+		first := batch.Batch(batches[:batch.Batch(batches).Size()])
+		l.epochs.Begin(first.LeaderEpoch(), first.BaseOffset())
+		if err := l.prepare(nowMs); err != nil {
+			return err
+		}
+		if active := l.active().Summary(); !active.Holds(first, 0) || active.Size > 0 && l.mustRoll(active, first, 0, nowMs) {
+			if err := l.roll(first.BaseOffset(), nowMs); err != nil {
+				return err
+			}
+		}
+		run := batches[:len(first)+l.sharing(first, batches[len(first):], nowMs)]
+		if err := l.active().Append(run, nowMs); err != nil {
+			return err
+		}
+		for b := range batch.All(run) {
+			l.advance(b, nowMs)
+		}
+		l.startFlushTimer()
+		batches = batches[len(run):]
+	}
+	return nil
+}
+
+// sharing returns how many bytes of the batches that follow first can share its write.
+func (l *Log) sharing(first batch.Batch, following []byte, nowMs int64) (n int) {
+	for b := range batch.All(following) {
+		active, pending := l.active().Summary(), len(first)+n
+		if b.LeaderEpoch() != first.LeaderEpoch() || !active.Holds(b, pending) || l.mustRoll(active, b, pending, nowMs) {
+			break
+		}
+		n += len(b)
+	}
+	return n
+}
+
+// prepare sees to it that the log has a folder and a segment, and that its epochs are saved.
+func (l *Log) prepare(nowMs int64) error {
 	if l.home == nil {
 		if err := l.makeFolder(); err != nil {
 			return err
 		}
 	}
-	l.epochs.Begin(b.LeaderEpoch(), l.end)
-	if err := l.saveEpochs(); err != nil {
+	if err := l.saveEpochs(); err != nil || len(l.segments) > 0 {
 		return err
 	}
-	if len(l.segments) == 0 || l.mustRoll(b, nowMs) {
-		if err := l.roll(nowMs); err != nil {
-			return err
-		}
-	}
-	if err := l.active().Append(b); err != nil {
-		return err
-	}
-	l.advance(b, nowMs)
-	l.startFlushTimer()
-	return nil
+	return l.roll(l.end, nowMs)
 }
 
 // advance takes in a batch that the last segment now holds.
@@ -133,33 +162,37 @@ func (l *Log) saveEpochs() error {
 	return err
 }
 
-// mustRoll applies Kafka's rule. A segment's age is how far b's timestamp is past that of its first batch.
-func (l *Log) mustRoll(b batch.Batch, nowMs int64) bool {
-	active := l.active().Summary()
-	if active.Size == 0 {
-		return false
-	}
+// mustRoll applies Kafka's rule to a batch that would follow pending more bytes. A segment's age is how far b's
+// timestamp is past that of its first batch.
+func (l *Log) mustRoll(active segment.Summary, b batch.Batch, pending int, nowMs int64) bool {
 	ageMs := nowMs - l.activeSinceMs
 	if active.FirstTimestamp >= 0 {
 		ageMs = max(b.MaxTimestamp(), 0) - active.FirstTimestamp
 	}
-	jitter := time.Duration(l.jitter * float64(min(l.config.SegmentJitter, l.config.SegmentAge)))
-	return ageMs > (l.config.SegmentAge-jitter).Milliseconds() ||
-		!active.Fits(b, l.config.SegmentBytes, l.config.SegmentIndexBytes)
+	maxAge := l.config.SegmentAge
+	if l.config.Compact {
+		maxAge = min(maxAge, l.config.MaxCompactionLag)
+	}
+	jitter := time.Duration(l.jitter * float64(min(l.config.SegmentJitter, maxAge)))
+	return ageMs > (maxAge-jitter).Milliseconds() || active.Size+int64(pending+len(b)) > int64(l.config.SegmentBytes) ||
+		active.IndexesFull(l.config.SegmentIndexBytes)
 }
 
-// roll starts a segment at the log's end, and has the one before it synced in the background.
-func (l *Log) roll(nowMs int64) error {
+// roll starts a segment at the log's end or after a gap, and has the one before it synced in the background.
+func (l *Log) roll(base, nowMs int64) error {
 	if len(l.segments) > 0 {
 		if err := l.active().Seal(); err != nil {
 			return err
 		}
 	}
-	next, err := segment.Create(l.home, l.end)
+	next, err := segment.Create(l.home, base)
 	if err != nil {
 		return err
 	}
-	l.segments, l.namesUnsynced = append(l.segments, next), true
+	if base > l.end {
+		l.active().EndAt(base)
+	}
+	l.segments, l.end, l.namesUnsynced = append(l.segments, next), base, true
 	l.activeSinceMs, l.jitter = nowMs, rand.Float64()
 	if len(l.segments) > 1 {
 		if l.rolled == nil {

@@ -66,10 +66,15 @@ func (d *Dir) tick(o DirOptions) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	checkpoints := time.NewTicker(cmp.Or(max(o.CheckpointInterval, 0), time.Minute))
 	expiries := time.NewTicker(cmp.Or(max(o.ProducerExpiryInterval, 0), 10*time.Minute))
+	retentions := time.NewTicker(cmp.Or(max(o.RetentionInterval, 0), 5*time.Minute))
+	compactions := time.NewTicker(cmp.Or(max(o.CleanerBackoff, 0), 15*time.Second))
+	var compacting atomic.Bool
 	var done sync.WaitGroup
 	done.Go(func() {
 		defer checkpoints.Stop()
 		defer expiries.Stop()
+		defer retentions.Stop()
+		defer compactions.Stop()
 		for {
 			select {
 			case <-ctx.Done():
@@ -78,6 +83,15 @@ func (d *Dir) tick(o DirOptions) (stop func()) {
 				d.checkpointLogs(ctx)
 				d.tidyOrWarn()
 				d.files.CloseIdle()
+			case <-retentions.C:
+				d.applyRetention(ctx, time.Now())
+			case <-compactions.C:
+				if !compacting.Swap(true) { // it may take hours, so it has a goroutine of its own meanwhile
+					done.Go(func() {
+						defer compacting.Store(false)
+						d.compactLogs(ctx)
+					})
+				}
 			case now := <-expiries.C:
 				idleSince := now.Add(-cmp.Or(o.ProducerExpiry, 24*time.Hour))
 				for _, l := range d.openLogs() {

@@ -76,7 +76,7 @@ func TestIdleLogTakesLittleMemory(t *testing.T) {
 	for i := range logs {
 		openLog(t, dir, i).BeginEpoch(0)
 	}
-	if each := (heap() - before) / logs; each > 500 || runtime.NumGoroutine() > goroutines {
+	if each := (heap() - before) / logs; each > 700 || runtime.NumGoroutine() > goroutines {
 		t.Errorf("each log takes %d bytes, and there are %d more goroutines", each, runtime.NumGoroutine()-goroutines)
 	}
 }

@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 
+	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log/internal/checkpoint"
 	"github.com/klamm/klamm/log/internal/epoch"
 	"github.com/klamm/klamm/log/internal/manifest"
@@ -25,10 +26,18 @@ type saved struct {
 }
 
 // capture returns the present state of a log that has segments. The caller holds l.mu.
-func (l *Log) capture() *state {
+func (l *Log) capture() *state { return l.captureWith(l.segments) }
+
+func (l *Log) captureWith(segments []*segment.Segment) *state {
 	l.home.Rebuilt.Store(false)
-	s := &state{manifest: manifest.Manifest{TopicID: l.topicID}, producers: l.producers.States(), segments: l.segments}
-	for _, seg := range l.segments {
+	s := newState(l.topicID, segments, l.producers.States())
+	s.manifest.Start, s.manifest.Staged, s.manifest.Compaction = l.start, l.staged, l.compaction
+	return s
+}
+
+func newState(topicID uuid.UUID, segments []*segment.Segment, producers []producer.State) *state {
+	s := &state{manifest: manifest.Manifest{TopicID: topicID}, producers: producers, segments: segments}
+	for _, seg := range segments {
 		s.manifest.Segments = append(s.manifest.Segments, seg.Summary())
 	}
 	for _, p := range s.producers {
@@ -85,7 +94,7 @@ func (l *Log) checkpointNow() error {
 // save syncs the log up to s and then describes it in the manifest. The caller holds l.syncMu.
 func (l *Log) save(s *state) error {
 	l.mu.Lock()
-	before, err := l.saved, l.syncErr
+	before, logEnd, err := l.saved, l.end, l.syncErr
 	l.mu.Unlock()
 	if err != nil {
 		return err
@@ -98,7 +107,7 @@ func (l *Log) save(s *state) error {
 		}
 	}
 	after := saved{exists: true, end: s.manifest.End(), snapshot: len(s.producers) > 0}
-	if err := l.syncBelow(after.end); err != nil {
+	if err := l.syncBelow(min(after.end, logEnd)); err != nil { // Reset may save a later end
 		return err
 	}
 	err = l.writeState(s, before)
@@ -140,7 +149,7 @@ func (l *Log) writeState(s *state, before saved) error {
 	if err := folder.Replace(manifest.FileName, s.manifest.Encode()); err != nil {
 		return err
 	}
-	if before.snapshot && before.end != end {
+	if before.snapshot && (before.end != end || len(s.producers) == 0) {
 		return folder.Remove(snapshotName(before.end))
 	}
 	return nil

@@ -184,8 +184,7 @@ func (d *Dir) renameCondemned(name checkpoint.Partition) error {
 	if t == nil {
 		return nil
 	}
-	suffix := fmt.Sprintf("-%d.%x-delete", name.Index, [16]byte(uuid.New()))
-	err := t.folder.Move(d.root.Path(name.Topic[:min(len(name.Topic), maxFileName-len(suffix))] + suffix))
+	err := t.folder.Move(d.pathAside(name, "delete"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -196,6 +195,12 @@ func (d *Dir) renameCondemned(name checkpoint.Partition) error {
 		d.deletions.renamed = append(d.deletions.renamed, t)
 	}
 	return nil
+}
+
+// pathAside returns a new path for a partition's folder, which no log can have.
+func (d *Dir) pathAside(name checkpoint.Partition, why string) string {
+	suffix := fmt.Sprintf("-%d.%x-%s", name.Index, [16]byte(uuid.New()), why)
+	return d.root.Path(name.Topic[:min(len(name.Topic), maxFileName-len(suffix))] + suffix)
 }
 
 // emptyTrash removes the renamed folders that have no readers. The caller holds d.tidyMu.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ import (
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log/internal/checkpoint"
 	"github.com/klamm/klamm/log/internal/segment"
+	"github.com/klamm/klamm/log/internal/sieve"
 )
 
 const (
@@ -104,6 +106,7 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 		logs:     map[checkpoint.Partition]*Log{},
 		unopened: map[checkpoint.Partition]bool{},
 	}
+	d.cleaner.maxBytes = cmp.Or(max(o.CleanerBytes, 0), 128<<20)
 	d.deletions.condemned = map[checkpoint.Partition]*trash{}
 	d.root = d.files.Folder(o.Path)
 	found, err := readIdentity(d.root) // before a lock file is made in it
@@ -173,7 +176,10 @@ func (d *Dir) Open(o Options) (*Log, error) {
 	}
 	l := &Log{
 		dir: d, name: checkpoint.Partition{Topic: o.Topic, Index: o.Partition},
-		topicID: o.TopicID, revision: o.Revision, config: o.Config,
+		topicID: o.TopicID, revision: o.Revision, config: o.Config, horizon: o.Horizon, compaction: sieve.Untouched,
+	}
+	if l.horizon == nil {
+		l.horizon = func() Horizon { return Horizon{Committed: math.MaxInt64, CompactedEverywhere: math.MaxInt64} }
 	}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()

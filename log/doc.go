@@ -10,6 +10,9 @@
 // A checkpoint syncs the log and then writes its manifest, which describes every segment up to that offset. Open
 // believes the manifest, and scans only what came later.
 //
+// Retention, compaction and truncation take effect when a manifest with the new list of segments is saved, so a crash
+// finds each of them done or not begun. Readers keep the segments that they hold.
+//
 // # Failure
 //
 // The first write or sync that fails closes a log to appends, and it stays readable. Damage in synced data takes it
@@ -21,6 +24,6 @@
 //
 // # Locks
 //
-// They are taken in this order: Log.syncMu, Log.mu, Dir.tidyMu, Dir.writeMu, Dir.mu. Log.mu is held for the write of a batch,
-// but not while segments are read or synced.
+// They are taken in this order: Log.appendMu, Log.syncMu, Log.mu, Dir.tidyMu, Dir.writeMu, Dir.mu. Log.mu is held for
+// the write of a batch, but not while segments are read or synced.
 package log

@@ -1,6 +1,7 @@
 package log
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -31,11 +32,13 @@ type contents struct {
 	manifest  manifest.Manifest
 	epochs    epoch.History
 	producers []producer.State
+	start     int64 // from the start file
 
 	hasManifest, hasTopicID, hasEpochs, hasProducers bool
 }
 
-// load reads and checks the small files of the log's folder, given its entry in the recovery points. It writes nothing.
+// load reads and checks the small files of the log's folder, given its entry in the recovery points. It writes only
+// to finish a swap.
 func (l *Log) load(folder *disk.Folder, recoveryPoint int64) (*contents, error) {
 	c := &contents{folder: folder, sizes: map[int64]int64{}}
 	var err error
@@ -64,6 +67,15 @@ func (l *Log) load(folder *disk.Folder, recoveryPoint int64) (*contents, error) 
 		return nil, fmt.Errorf("%w: it was half made when the broker stopped", errOtherFolder)
 	case !known:
 		return nil, &segment.Damage{File: folder.Path(checkpoint.TopicIDFile), Cause: "nothing says which topic the folder belongs to"}
+	}
+	if c.start, _, err = readSmall(l, c, checkpoint.StartFile, checkpoint.DecodeStart); err != nil {
+		return nil, err
+	}
+	if c.epochs.Latest() == epoch.Unknown { // right only for a log that has no batch
+		c.hasEpochs = c.hasEpochs && c.hasManifest && !slices.ContainsFunc(c.manifest.Segments, func(s segment.Summary) bool { return s.Size > 0 })
+	}
+	if err := c.finishSwap(); err != nil {
+		return nil, err
 	}
 	if err := c.measureSegments(); err != nil {
 		return nil, err
@@ -103,7 +115,7 @@ func readSmall[T any](l *Log, c *contents, name string, decode func([]byte) (T, 
 // measureSegments finds the .log files, and checks them against the manifest.
 func (c *contents) measureSegments() (err error) {
 	for _, name := range c.names {
-		if base, ok := segment.ParseName(name, segment.LogSuffix); ok {
+		if base, ok := segment.ParseName(name, segment.LogSuffix); ok && !c.superseded(base) {
 			c.bases = append(c.bases, base)
 			if c.sizes[base], err = c.folder.Size(name); err != nil {
 				return err
@@ -126,6 +138,12 @@ func (c *contents) measureSegments() (err error) {
 		return damage
 	}
 	return nil
+}
+
+// superseded reports whether the manifest has done away with a segment.
+func (c *contents) superseded(base int64) bool {
+	i, listed := slices.BinarySearchFunc(c.manifest.Segments, base, func(s segment.Summary, base int64) int { return cmp.Compare(s.Base, base) })
+	return !listed && i < len(c.manifest.Segments)
 }
 
 func (c *contents) logPath(base int64) string {

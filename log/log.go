@@ -17,6 +17,7 @@ import (
 	"github.com/klamm/klamm/log/internal/epoch"
 	"github.com/klamm/klamm/log/internal/producer"
 	"github.com/klamm/klamm/log/internal/segment"
+	"github.com/klamm/klamm/log/internal/sieve"
 )
 
 // Config holds a topic's settings for its logs. It has no defaults.
@@ -71,16 +72,29 @@ type Log struct {
 	name     checkpoint.Partition
 	topicID  uuid.UUID
 	revision int64
+	horizon  func() Horizon
 
-	syncMu sync.Mutex // held while syncing, so that those who wait share the next sync
+	cuts      atomic.Int64 // counts truncations, so that a reader can tell one from damage; changed under mu
+	lingering atomic.Int64 // segments that were let go of and still have readers; one less once the log is shut
+	unused    func()       // called when that reaches -1
 
-	mu        sync.Mutex
-	config    Config
-	home      *segment.Home      // nil until the log has a folder
-	segments  []*segment.Segment // by offset; the last one takes the appends
-	end       int64
-	epochs    epoch.History
-	producers producer.Table
+	compactAfter time.Time // for compactLogs alone
+
+	appendMu sync.Mutex // held by whatever moves the log's end
+
+	syncMu       sync.Mutex // held while syncing, so that those who wait share the next sync, and while segments are replaced
+	hasStartFile bool
+	startInFile  int64
+
+	mu         sync.Mutex
+	config     Config
+	home       *segment.Home      // nil until the log has a folder
+	segments   []*segment.Segment // by offset; the last one takes the appends
+	start, end int64
+	staged     uint64 // the token of the latest staged segment that was taken in
+	compaction sieve.Progress
+	epochs     epoch.History
+	producers  producer.Table
 
 	activeSinceMs int64   // when the last segment was made or opened
 	jitter        float64 // its share of segment.jitter.ms
@@ -118,12 +132,7 @@ func (l *Log) Bounds() Bounds {
 	return l.bounds()
 }
 
-func (l *Log) bounds() Bounds {
-	if len(l.segments) == 0 {
-		return Bounds{End: l.end}
-	}
-	return Bounds{Start: l.segments[0].Base(), End: l.end}
-}
+func (l *Log) bounds() Bounds { return Bounds{Start: l.start, End: l.end} }
 
 // Size returns the bytes of the log's .log files.
 func (l *Log) Size() int64 {
@@ -169,11 +178,21 @@ func (l *Log) EpochAt(offset int64) int32 {
 	return l.epochs.At(offset)
 }
 
-// EndOfEpoch answers OffsetForLeaderEpoch: the newest epoch that is not above the given one, and where it ends.
-func (l *Log) EndOfEpoch(epoch int32) EpochEnd {
+// LastEpoch returns the leader epoch of the last batch, even if retention has removed it, or -1.
+func (l *Log) LastEpoch() int32 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	found, end := l.epochs.EndOf(epoch, l.end)
+	return l.epochs.At(l.end - 1)
+}
+
+// EndOfEpoch answers OffsetForLeaderEpoch: the newest epoch that is not above the given one, and where it ends.
+func (l *Log) EndOfEpoch(leaderEpoch int32) EpochEnd {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	found, end := l.epochs.EndOf(leaderEpoch, l.end)
+	if end != epoch.Unknown && end <= l.start { // as in Kafka, what lies below the log's start is forgotten
+		found, end = leaderEpoch, l.start
+	}
 	return EpochEnd{Epoch: found, End: end}
 }
 
@@ -220,6 +239,14 @@ func (l *Log) readFailed(cause error) error {
 	return l.goOffline(cause)
 }
 
+// readFailedSince is readFailed for a reader that holds no lock, and began when l.cuts had the given value.
+func (l *Log) readFailedSince(cuts int64, cause error) error {
+	if l.cuts.Load() != cuts {
+		return errcode.New(kerr.NotLeaderForPartition, "%s was truncated while it was being read", l.name)
+	}
+	return l.readFailed(cause)
+}
+
 // goOffline ends all use of the log and returns the error for the caller, who holds l.mu.
 func (l *Log) goOffline(cause error) error {
 	if l.readErr != nil {
@@ -250,15 +277,17 @@ func (l *Log) shut(reason error, unused func()) {
 	l.segments, l.producers, l.rolled = nil, producer.Table{}, nil
 	l.mu.Unlock()
 
-	var open atomic.Int64
-	open.Store(int64(len(segments)) + 1)
-	closed := func() {
-		if open.Add(-1) == 0 {
-			unused()
-		}
+	for _, seg := range segments {
+		l.closeSegment(seg, false)
 	}
-	for _, s := range segments {
-		s.Close(closed)
+	if l.unused == nil {
+		l.unused = unused
+		l.leave()
 	}
-	closed()
+}
+
+func (l *Log) leave() {
+	if l.lingering.Add(-1) < 0 {
+		l.unused()
+	}
 }

@@ -30,6 +30,7 @@ type Slice struct {
 // within a batch, but the first batch is whole or absent. An Offset outside [Start, End] is OFFSET_OUT_OF_RANGE.
 func (l *Log) Read(o ReadOptions) (Slice, error) {
 	for offset := o.Offset; ; {
+		cuts := l.cuts.Load()
 		seg, logEnd, err := l.holdSegment(offset)
 		if seg == nil {
 			return Slice{}, err
@@ -45,7 +46,11 @@ func (l *Log) Read(o ReadOptions) (Slice, error) {
 		slice := cut(seg, first, stop.Start, o)
 		seg.Release()
 		switch {
+		case l.cuts.Load() != cuts:
+			slice.Records.Release()
+			offset = o.Offset
 		case err != nil:
+			slice.Records.Release()
 			return Slice{}, l.readFailed(err)
 		case first.Len() == 0 && later && offset < segmentEnd: // a gap runs to the segment's end
 			offset = segmentEnd
@@ -91,6 +96,28 @@ func (l *Log) holdSegment(offset int64) (*segment.Segment, int64, error) {
 	return seg, l.end, nil
 }
 
+// holdSince returns the segments that have a timestamp at or after the given one, for the caller to release.
+func (l *Log) holdSince(timestamp int64) (held []*segment.Segment, start int64, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.readErr != nil {
+		return nil, 0, l.readErr
+	}
+	for _, seg := range l.segments {
+		if seg.Summary().MaxTimestamp >= timestamp {
+			seg.Hold()
+			held = append(held, seg)
+		}
+	}
+	return held, l.start, nil
+}
+
+func release(segments []*segment.Segment) {
+	for _, seg := range segments {
+		seg.Release()
+	}
+}
+
 // segmentAt returns the index of the last segment that starts at or below offset.
 func (l *Log) segmentAt(offset int64) int {
 	return sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Base() > offset }) - 1
@@ -100,6 +127,7 @@ func (l *Log) segmentAt(offset int64) int {
 // valid until the next. An error is the last thing that it yields.
 func (l *Log) Batches(from int64) iter.Seq2[batch.Batch, error] {
 	return func(yield func(batch.Batch, error) bool) {
+		cuts := l.cuts.Load()
 		for offset, more := from, true; more; {
 			seg, _, err := l.holdSegment(offset)
 			if err != nil {
@@ -108,18 +136,18 @@ func (l *Log) Batches(from int64) iter.Seq2[batch.Batch, error] {
 			if seg == nil {
 				return
 			}
-			offset, more = l.yieldSegment(seg, offset, yield)
+			offset, more = l.yieldSegment(seg, offset, cuts, yield)
 		}
 	}
 }
 
 // yieldSegment releases seg, and returns the offset to go on from.
-func (l *Log) yieldSegment(seg *segment.Segment, offset int64, yield func(batch.Batch, error) bool) (next int64, more bool) {
+func (l *Log) yieldSegment(seg *segment.Segment, offset, cuts int64, yield func(batch.Batch, error) bool) (next int64, more bool) {
 	defer seg.Release()
 	next = seg.Summary().End
 	for b, err := range seg.Batches(offset) {
-		if err != nil {
-			yield(nil, l.readFailed(err))
+		if err != nil || l.cuts.Load() != cuts {
+			yield(nil, l.readFailedSince(cuts, err))
 			return 0, false
 		}
 		next = max(next, b.LastOffset()+1) // the segment may have grown

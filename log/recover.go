@@ -3,6 +3,7 @@ package log
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -22,9 +23,10 @@ type recovery struct {
 	*contents
 	log *Log
 
-	known  int             // segments that came from the manifest
-	unread []int64         // bases of the .log files that the log does not have
-	torn   *segment.Damage // why the scan stopped early
+	gapsBelow int64           // from here on a gap in the offsets is a changed header, or a segment that was lost
+	known     int             // segments that came from the manifest
+	unread    []int64         // bases of the .log files that the log does not have
+	torn      *segment.Damage // why the scan stopped early
 }
 
 // recover returns an error if the log must not be read. One that could not be repaired is closed to appends.
@@ -36,6 +38,16 @@ func (l *Log) recover(c *contents, recoveryPoint int64) error {
 		l.recoveryPoint = max(recoveryPoint, c.manifest.End())
 	}
 	r := &recovery{contents: c, log: l, unread: c.bases}
+	l.hasStartFile, l.startInFile = slices.Contains(c.names, checkpoint.StartFile), c.start
+	switch {
+	case c.hasManifest:
+		l.start, l.compaction, r.gapsBelow = c.manifest.Start, c.manifest.Compaction, c.manifest.End()
+		if l.hasStartFile {
+			r.gapsBelow = l.recoveryPoint
+		}
+	case l.hasStartFile:
+		l.start, r.gapsBelow = c.start, math.MaxInt64
+	}
 	if c.hasEpochs && c.hasProducers {
 		r.believeManifest()
 	} else if l.recoveryPoint > 0 {
@@ -47,6 +59,10 @@ func (l *Log) recover(c *contents, recoveryPoint int64) error {
 	if err := r.judge(); err != nil {
 		return err
 	}
+	if len(l.segments) > 0 {
+		l.start = max(l.start, l.segments[0].Base())
+	}
+	l.start = min(l.start, l.end)
 	l.epochs.DropFrom(l.end)
 	l.namesUnsynced = !l.dir.wasClean
 	if err := r.repair(); err != nil {
@@ -77,7 +93,7 @@ func (r *recovery) scan() error {
 	for {
 		// After a crash even a segment that did not grow may have index entries to lose.
 		if len(l.segments) > 0 && (!l.dir.wasClean || r.sizes[l.active().Base()] > l.active().Summary().Size) {
-			err := l.active().Recover(r.sizes[l.active().Base()], r.accept)
+			err := l.active().Recover(r.sizes[l.active().Base()], r.gapsBelow, l.activeSinceMs, r.accept)
 			if damage, ok := errors.AsType[*segment.Damage](err); ok && damage.Offset >= l.end {
 				r.torn = damage
 				return nil
@@ -88,6 +104,12 @@ func (r *recovery) scan() error {
 		}
 		if len(r.unread) == 0 {
 			return nil
+		}
+		if next := r.unread[0]; l.end < next && next <= r.gapsBelow {
+			if len(l.segments) > 0 {
+				l.active().EndAt(next)
+			}
+			l.end = next
 		}
 		if r.unread[0] != l.end {
 			r.torn = &segment.Damage{File: r.logPath(r.unread[0]), Offset: l.end, Cause: "the segments before it end elsewhere"}
@@ -204,15 +226,31 @@ func (r *recovery) writeAfterFailedSync() error {
 	return r.folder.Remove(syncFailedFile)
 }
 
-// removeLeftovers removes what a crash during a checkpoint left behind.
+// removeLeftovers removes what a crash during a checkpoint or a swap left behind.
 func (r *recovery) removeLeftovers() error {
-	for _, name := range r.names {
-		offset, snapshot := segment.ParseName(name, producer.SnapshotSuffix)
-		if snapshot && (!r.log.saved.snapshot || offset != r.log.saved.end) || strings.HasSuffix(name, disk.TempSuffix) {
-			if err := r.folder.Remove(name); err != nil {
-				return err
-			}
+	l := r.log
+	leftovers := slices.DeleteFunc(slices.Clone(r.names), func(name string) bool { return !r.leftover(name) })
+	// A killed broker's last manifest may not be durable yet, and neither then is the start that it moved.
+	movedStart := !l.dir.wasClean && len(l.segments) > 0 && l.start > l.segments[0].Base()
+	if len(leftovers) > 0 || movedStart {
+		if err := r.folder.Sync(); err != nil {
+			return err
+		}
+	}
+	for _, name := range leftovers {
+		if err := r.folder.Remove(name); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (r *recovery) leftover(name string) bool {
+	if offset, ok := segment.ParseName(name, producer.SnapshotSuffix); ok {
+		return !r.log.saved.snapshot || offset != r.log.saved.end
+	}
+	if base, ok := segment.BaseOf(name); ok {
+		return r.superseded(base)
+	}
+	return segment.Transient(name) || strings.HasSuffix(name, disk.TempSuffix)
 }

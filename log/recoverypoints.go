@@ -36,6 +36,20 @@ func (d *Dir) setRecoveryPoint(name checkpoint.Partition, offset int64) {
 	}
 }
 
+// lowerRecoveryPoint durably takes back what the file says of offsets from end on, before they are removed.
+func (d *Dir) lowerRecoveryPoint(name checkpoint.Partition, end int64) error {
+	d.writeMu.Lock()
+	defer d.writeMu.Unlock()
+	d.mu.Lock()
+	higher := d.points.offsets[name] > end
+	d.mu.Unlock()
+	if !higher {
+		return nil
+	}
+	d.setRecoveryPoint(name, end)
+	return d.writeRecoveryPoints(false)
+}
+
 func (d *Dir) readRecoveryPoints() error {
 	d.points.offsets = map[checkpoint.Partition]int64{}
 	data, err := d.root.ReadFile(checkpoint.RecoveryPointsFile)

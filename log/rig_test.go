@@ -51,6 +51,7 @@ func defaults() Config {
 	return Config{
 		SegmentBytes: 1 << 30, SegmentIndexBytes: 10 << 20, IndexIntervalBytes: 4096, SegmentAge: 7 * 24 * time.Hour,
 		FlushMessages: math.MaxInt64, FlushInterval: math.MaxInt64,
+		Retention: -1, RetentionBytes: -1, DeleteRetention: time.Hour, MaxCompactionLag: math.MaxInt64,
 	}
 }
 

@@ -42,7 +42,7 @@ func (l *Log) syncBelow(end int64) error {
 	}
 	var due []*segment.Segment
 	if end > l.recoveryPoint {
-		due = slices.Clone(l.segments[l.segmentAt(l.recoveryPoint) : l.segmentAt(end-1)+1])
+		due = slices.Clone(l.segments[max(l.segmentAt(l.recoveryPoint), 0) : l.segmentAt(end-1)+1])
 	}
 	names := l.namesUnsynced
 	l.namesUnsynced = false

@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -18,8 +19,10 @@ const maxSmallFile = 256 << 20
 type Folder struct {
 	cache *Cache
 
-	mu   sync.RWMutex // held for reading from joining a path to using it
-	path string
+	mu     sync.RWMutex // held for reading from joining a path to using it
+	path   string
+	parent *Folder // in place of path, for a view from Suffixed
+	suffix string
 }
 
 // Folder returns the folder at path, without a disk call.
@@ -29,13 +32,39 @@ func (c *Cache) Folder(path string) *Folder { return &Folder{cache: c, path: pat
 func (f *Folder) Path(name string) string {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
+	if f.parent != nil {
+		return f.parent.Path(name + f.suffix)
+	}
 	return filepath.Join(f.path, name)
 }
 
 func (f *Folder) at(name string, call func(path string) error) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
+	if f.parent != nil {
+		return f.parent.at(name+f.suffix, call)
+	}
 	return call(filepath.Join(f.path, name))
+}
+
+// Suffixed returns a view of the folder that adds suffix to every name. It is for files that are renamed together.
+func (f *Folder) Suffixed(suffix string) *Folder {
+	return &Folder{cache: f.cache, parent: f, suffix: suffix}
+}
+
+// Resuffix gives a view another suffix, and renames those of the named files that exist, in order. Its handles and
+// ranges follow. After an error the view has its old suffix, and has lost the files that were renamed.
+func (f *Folder) Resuffix(suffix string, names ...string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, name := range names {
+		err := f.parent.at(name, func(path string) error { return f.cache.fs.Rename(path+f.suffix, path+suffix) })
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	f.suffix = suffix
+	return nil
 }
 
 // briefly is at for a call that opens and closes a descriptor.

@@ -305,9 +305,9 @@ func (l *lock) Close() error {
 const Capacity = 1 << 40
 
 // Space counts the bytes of all files against Capacity.
-func (f *FS) Space(string) (total, usable int64, err error) {
+func (d *FS) Space(string) (total, usable int64, err error) {
 	usable = Capacity
-	for _, data := range f.Files() {
+	for _, data := range d.Files() {
 		usable -= int64(len(data))
 	}
 	return Capacity, usable, nil

@@ -15,6 +15,10 @@ import (
 const (
 	RecoveryPointsFile = "recovery-point-offset-checkpoint"
 	TopicIDFile        = "partition.metadata"
+
+	// StartFile stands in for a lost manifest. That it exists says that the log's offsets may have gaps, or start above 0.
+	// It holds the log's start if that lies within a segment, and otherwise 0.
+	StartFile = "klamm.start"
 )
 
 // EncodeLines returns a checkpoint: the version 0, the number of entries, and the entries, each on a line.
@@ -99,4 +103,16 @@ func DecodeTopicID(data []byte) (uuid.UUID, error) {
 		return uuid.UUID{}, fmt.Errorf("it must begin with %q", topicIDPrefix)
 	}
 	return uuid.Parse(text)
+}
+
+// EncodeStart returns the content of the StartFile.
+func EncodeStart(offset int64) []byte { return EncodeLines([]string{strconv.FormatInt(offset, 10)}) }
+
+// DecodeStart undoes EncodeStart.
+func DecodeStart(data []byte) (offset int64, err error) {
+	err = DecodeLines(data, func(entry string) (err error) {
+		offset, err = strconv.ParseInt(entry, 10, 64)
+		return err
+	})
+	return offset, err
 }

@@ -52,6 +52,9 @@ func (h *History) DropFrom(offset int64) {
 	}
 }
 
+// DropBefore forgets the epochs that end at or before offset. The file may keep them.
+func (h *History) DropBefore(offset int64) { h.entries = h.entries[max(h.startedBy(offset)-1, 0):] }
+
 func (h *History) startedBy(offset int64) int {
 	return sort.Search(len(h.entries), func(i int) bool { return h.entries[i].start > offset })
 }
@@ -92,7 +95,7 @@ func (h *History) Encode() []byte {
 	return checkpoint.EncodeLines(lines)
 }
 
-// Decode undoes Encode, for a history that is not empty.
+// Decode undoes Encode.
 func Decode(data []byte) (History, error) {
 	var h History
 	last := entry{Unknown, Unknown}
@@ -107,8 +110,5 @@ func Decode(data []byte) (History, error) {
 		h.entries, last = append(h.entries, e), e
 		return nil
 	})
-	if err == nil && len(h.entries) == 0 {
-		err = errors.New("it has no epochs")
-	}
 	return h, err
 }

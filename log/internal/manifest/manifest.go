@@ -4,7 +4,8 @@
 // still tell that one is missing or short, or that an index is wrong. The layout is big-endian:
 //
 //	uint32 CRC-32C of all that follows, int64 number of segments, int64 number of producers,
-//	16 bytes topic id, a segment.Summary for each segment, a LastWrite for each producer
+//	16 bytes topic id, int64 start, uint64 staged, a sieve.Progress,
+//	a segment.Summary for each segment, a LastWrite for each producer
 package manifest
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log/internal/segment"
+	"github.com/klamm/klamm/log/internal/sieve"
 )
 
 // FileName is the manifest's name in the partition's folder.
@@ -22,6 +24,9 @@ const FileName = "klamm.manifest"
 // Manifest is the content of the file.
 type Manifest struct {
 	TopicID    uuid.UUID
+	Start      int64  // the log's first offset, which may lie within the first segment
+	Staged     uint64 // if a segment's files still have this token in their names, those are the ones meant
+	Compaction sieve.Progress
 	Segments   []segment.Summary // at least one; the last may have grown since
 	LastWrites []LastWrite       // one for each producer in the snapshot at End; without any there is no snapshot
 }
@@ -36,6 +41,9 @@ type header struct {
 	CRC                 uint32
 	Segments, Producers int64
 	TopicID             uuid.UUID
+	Start               int64
+	Staged              uint64
+	Compaction          sieve.Progress
 }
 
 const crcSize = 4
@@ -48,7 +56,10 @@ var (
 
 // Encode returns the content of the file.
 func (m Manifest) Encode() []byte {
-	h := header{Segments: int64(len(m.Segments)), Producers: int64(len(m.LastWrites)), TopicID: m.TopicID}
+	h := header{
+		Segments: int64(len(m.Segments)), Producers: int64(len(m.LastWrites)),
+		TopicID: m.TopicID, Start: m.Start, Staged: m.Staged, Compaction: m.Compaction,
+	}
 	var data []byte
 	for _, part := range []any{h, m.Segments, m.LastWrites} {
 		data, _ = binary.Append(data, binary.BigEndian, part) // fails only for types without a fixed size
@@ -65,7 +76,10 @@ func Decode(data []byte) (Manifest, error) {
 		h.Segments < 1 || h.Producers < 0 || h.Segments*summarySize+h.Producers*lastWriteSize != int64(len(data)-at) {
 		return Manifest{}, errors.New("its size or CRC is wrong")
 	}
-	m := Manifest{TopicID: h.TopicID, Segments: make([]segment.Summary, h.Segments), LastWrites: make([]LastWrite, h.Producers)}
+	m := Manifest{
+		TopicID: h.TopicID, Start: h.Start, Staged: h.Staged, Compaction: h.Compaction,
+		Segments: make([]segment.Summary, h.Segments), LastWrites: make([]LastWrite, h.Producers),
+	}
 	n, err := binary.Decode(data[at:], binary.BigEndian, m.Segments)
 	if err != nil {
 		return Manifest{}, err

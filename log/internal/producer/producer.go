@@ -132,11 +132,15 @@ func (t *Table) Record(header batch.Batch, nowMs int64) (forgotten int) {
 		t.byID[id] = state
 	}
 	state.LastWrite = nowMs
-	state.add(header.ProducerEpoch(), Stored{
+	state.add(header.ProducerEpoch(), storedOf(header))
+	return forgotten
+}
+
+func storedOf(header batch.Batch) Stored {
+	return Stored{
 		LastOffset: header.LastOffset(), Timestamp: header.MaxTimestamp(),
 		LastSequence: header.LastSequence(), OffsetDelta: header.LastOffsetDelta(),
-	})
-	return forgotten
+	}
 }
 
 func (t *Table) forgetIdlest(n int) int {

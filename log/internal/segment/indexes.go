@@ -12,8 +12,8 @@ type indexes struct{ offsets, times *index.Index }
 
 func (s *Segment) newIndexes(open func(*disk.Folder, string, index.Kind) *index.Index) indexes {
 	return indexes{
-		offsets: open(s.home.Folder, s.name(indexSuffix), index.Offsets),
-		times:   open(s.home.Folder, s.name(timeIndexSuffix), index.Times),
+		offsets: open(s.files, s.name(indexSuffix), index.Offsets),
+		times:   open(s.files, s.name(timeIndexSuffix), index.Times),
 	}
 }
 
@@ -54,8 +54,8 @@ func (s *Segment) loadIndexes() error {
 	}
 	var loaded indexes
 	var err error
-	if loaded.offsets, err = index.Load(s.home.Folder, s.name(indexSuffix), index.Offsets, s.summary.Offsets); err == nil {
-		loaded.times, err = index.Load(s.home.Folder, s.name(timeIndexSuffix), index.Times, s.summary.Times)
+	if loaded.offsets, err = index.Load(s.files, s.name(indexSuffix), index.Offsets, s.summary.Offsets); err == nil {
+		loaded.times, err = index.Load(s.files, s.name(timeIndexSuffix), index.Times, s.summary.Times)
 	}
 	if errors.Is(err, index.ErrWrong) {
 		return s.rebuildIndexes(err)
@@ -78,7 +78,7 @@ func (s *Segment) rebuildIndexes(cause error) error {
 		return scan.err
 	}
 	rebuilt.addTime(&summary)
-	summary.End = s.summary.End
+	summary.End, summary.WrittenMs = s.summary.End, s.summary.WrittenMs
 	s.indexes = rebuilt
 	s.setSummary(summary)
 	s.home.Rebuilt.Store(true)

@@ -52,6 +52,22 @@ func (s *Segment) Batches(offset int64) iter.Seq2[batch.Batch, error] {
 	return s.batches(offset, func(header batch.Batch) bool { return header.LastOffset() >= offset })
 }
 
+// Headers yields the header of every batch, with its CRC checked. Each is valid until the next.
+func (s *Segment) Headers() iter.Seq2[batch.Batch, error] {
+	return func(yield func(batch.Batch, error) bool) {
+		scan := s.scan(s.Summary(), index.None, longWindow)
+		defer scan.close()
+		for scan.next() && scan.verify() {
+			if !yield(scan.header(), nil) {
+				return
+			}
+		}
+		if scan.err != nil {
+			yield(nil, scan.err)
+		}
+	}
+}
+
 // BatchesSince is Batches for those that have a record at or after timestamp.
 func (s *Segment) BatchesSince(timestamp int64) iter.Seq2[batch.Batch, error] {
 	entry, err := s.floor(index.Times, timestamp)

@@ -15,10 +15,10 @@ func Unindexed(home *Home, base int64) *Segment {
 	return s
 }
 
-// Recover takes in the batches that the file, of the given size, holds beyond the segment's end. Their offsets must
-// follow on without a gap, and accept must pass their headers. It stops with a *Damage at the first that is not right.
-// It writes nothing.
-func (s *Segment) Recover(size int64, accept func(header batch.Batch) error) error {
+// Recover takes in the batches that the file, of the given size, holds beyond the segment's end. Only one that lies
+// below gapsBelow may follow a gap in the offsets, and accept must pass their headers. It stops with a *Damage at the
+// first that is not right. It writes nothing.
+func (s *Segment) Recover(size, gapsBelow, nowMs int64, accept func(header batch.Batch) error) error {
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 	if err := s.loadIndexes(); err != nil {
@@ -27,13 +27,13 @@ func (s *Segment) Recover(size int64, accept func(header batch.Batch) error) err
 	limits := Summary{Size: min(size, math.MaxInt32), End: s.base + math.MaxInt32 + 1}
 	scan := s.scan(limits, index.Entry{Value: int32(s.summary.Size)}, longWindow)
 	defer scan.close()
-	scan.dense, scan.from, scan.indexed = true, s.summary.End, -1
+	scan.recovering, scan.gapsBelow, scan.from, scan.indexed = true, gapsBelow, s.summary.End, -1
 	for scan.next() && scan.verify() {
 		if err := accept(scan.header()); err != nil {
 			scan.fail("%v", err)
 			break
 		}
-		s.extend(scan.header())
+		s.extend(scan.header(), nowMs)
 	}
 	return scan.err
 }

@@ -55,10 +55,11 @@ func (s *Segment) readError(position, offset int64, err error) error {
 // scanner walks a segment's batches, checking each header. Its memory does not depend on what a header claims.
 // Once a method returns false or nil, err says why: it is nil only at the end.
 type scanner struct {
-	segment   *Segment
-	size, end int64 // the position and the offset where the batches end
-	dense     bool  // whether a gap in the offsets is damage
-	err       error
+	segment    *Segment
+	size, end  int64 // the position and the offset where the batches end
+	gapsBelow  int64 // a gap in the offsets before a batch that reaches this one is damage
+	recovering bool  // end is only a limit
+	err        error
 
 	span     Span // of the current batch
 	previous Span
@@ -74,7 +75,10 @@ type scanner struct {
 // scan starts at an entry of the offset index.
 func (s *Segment) scan(summary Summary, start index.Entry, window int) *scanner {
 	position := int64(start.Value)
-	sc := &scanner{segment: s, size: summary.Size, end: summary.End, span: Span{position, position}, from: s.base, indexed: -1}
+	sc := &scanner{
+		segment: s, size: summary.Size, end: summary.End, gapsBelow: summary.End,
+		span: Span{position, position}, from: s.base, indexed: -1,
+	}
 	if start != index.None {
 		sc.indexed = s.base + start.Key
 	}
@@ -98,7 +102,7 @@ func (sc *scanner) next() bool {
 	}
 	sc.previous, sc.span = sc.span, Span{sc.span.End, sc.span.End}
 	if sc.span.Start >= sc.size {
-		if !sc.dense && sc.from < sc.end {
+		if !sc.recovering && sc.from < sc.end {
 			sc.verifySpan(sc.previous) // or its header may hide the offsets that seem to be missing
 		}
 		return false
@@ -116,7 +120,7 @@ func (sc *scanner) next() bool {
 	case h.Size() < batch.HeaderSize || int64(h.Size()) > sc.size-sc.span.Start:
 		return sc.fail("a batch claims %d bytes, and %d are left", h.Size(), sc.size-sc.span.Start)
 	case h.BaseOffset() < sc.from, h.LastOffset() < h.BaseOffset(), h.LastOffset() >= sc.end,
-		sc.dense && h.BaseOffset() != sc.from, sc.indexed >= 0 && h.LastOffset() != sc.indexed:
+		h.LastOffset() >= sc.gapsBelow && h.BaseOffset() != sc.from, sc.indexed >= 0 && h.LastOffset() != sc.indexed:
 		return sc.fail("a batch claims offsets %d to %d", h.BaseOffset(), h.LastOffset())
 	}
 	sc.span.End += int64(h.Size())

@@ -1,13 +1,14 @@
 // Package segment holds one stretch of a log: a .log file of batches back to back, and its two indexes.
 //
 // One caller at a time may change a segment, and any number may read it meanwhile. Bytes below Summary().Size never
-// change. Offsets rise but may leave gaps. A reader that may outlast the owner's Close takes a Hold first.
+// change, though Cut may take some away. Offsets rise but may leave gaps. A reader that may outlast the owner's Close takes a Hold first.
 package segment
 
 import (
 	"fmt"
 	"log/slog"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,6 +29,7 @@ const (
 const (
 	nameDigits  = 20
 	noTimestamp = -1
+	maxRelative = math.MaxInt32 // the largest offset, from the base, and position that an index holds
 )
 
 // FileName names a file after an offset.
@@ -59,7 +61,21 @@ type Summary struct {
 	MaxTimestamp       int64
 	MaxTimestampOffset int64 // the last offset of the first batch that has MaxTimestamp
 	Unindexed          int64 // bytes from the last index entry's batch on
+	WrittenMs          int64 // when its last batch was appended, by the broker's clock
 	Offsets, Times     index.Check
+}
+
+// NewestMs is the time of the segment's newest record, or of its last write if no record has a timestamp.
+func (s Summary) NewestMs() int64 { return s.timeOr(s.MaxTimestamp) }
+
+// OldestMs is NewestMs for the first batch.
+func (s Summary) OldestMs() int64 { return s.timeOr(s.FirstTimestamp) }
+
+func (s Summary) timeOr(timestamp int64) int64 {
+	if timestamp < 0 {
+		return s.WrittenMs
+	}
+	return timestamp
 }
 
 // EmptyAt returns the summary of a segment without batches.
@@ -69,9 +85,11 @@ func EmptyAt(base int64) Summary {
 
 // Segment is an open segment.
 type Segment struct {
-	home *Home
-	base int64
-	file *disk.Handle
+	home  *Home
+	base  int64
+	files *disk.Folder // a view that follows its files when they are renamed
+	file  *disk.Handle
+	cut   atomic.Bool // a Range may reach beyond the file's end
 
 	indexMu sync.Mutex // held across disk calls, and for every change of summary
 	indexes indexes    // zero until first needed
@@ -82,20 +100,25 @@ type Segment struct {
 }
 
 // Open returns the segment that summary describes, without a disk call.
-func Open(home *Home, summary Summary) *Segment {
-	s := &Segment{home: home, base: summary.Base, summary: summary}
-	s.file = home.Folder.Handle(s.name(LogSuffix), func(position int64, err error) {
-		home.Unreadable(s.readError(position, s.base, err))
+func Open(home *Home, summary Summary) *Segment { return open(home, summary, "") }
+
+func open(home *Home, summary Summary, suffix string) *Segment {
+	s := &Segment{home: home, base: summary.Base, files: home.Folder.Suffixed(suffix), summary: summary}
+	s.file = s.files.Handle(s.name(LogSuffix), func(position int64, err error) {
+		if !s.cut.Load() {
+			home.Unreadable(s.readError(position, s.base, err))
+		}
 	})
 	return s
 }
 
 // Create makes the files of an empty segment. Nothing is durable yet.
-func Create(home *Home, base int64) (*Segment, error) {
-	s := Open(home, EmptyAt(base))
-	// The .log comes last, so that a failure leaves nothing that looks like a segment.
-	for _, suffix := range []string{indexSuffix, timeIndexSuffix, LogSuffix} {
-		if err := home.Folder.WriteFile(s.name(suffix), nil); err != nil {
+func Create(home *Home, base int64) (*Segment, error) { return create(home, base, "") }
+
+func create(home *Home, base int64, suffix string) (*Segment, error) {
+	s := open(home, EmptyAt(base), suffix)
+	for _, name := range fileNames(base) {
+		if err := s.files.WriteFile(name, nil); err != nil {
 			return nil, err
 		}
 	}
@@ -103,10 +126,21 @@ func Create(home *Home, base int64) (*Segment, error) {
 	return s, nil
 }
 
+// fileNames puts the .log last: a segment is there, or gone, once that file is.
+func fileNames(base int64) []string {
+	return []string{FileName(base, indexSuffix), FileName(base, timeIndexSuffix), FileName(base, LogSuffix)}
+}
+
+// BaseOf returns the base of the segment that a file belongs to.
+func BaseOf(name string) (base int64, ok bool) {
+	base, ok = ParseName(name[:min(len(name), nameDigits)], "")
+	return base, ok && slices.Contains(fileNames(base), name)
+}
+
 // Remove removes the files of a segment that is not open.
 func Remove(folder *disk.Folder, base int64) error {
-	for _, suffix := range []string{indexSuffix, timeIndexSuffix, LogSuffix} {
-		if err := folder.Remove(FileName(base, suffix)); err != nil {
+	for _, name := range fileNames(base) {
+		if err := folder.Remove(name); err != nil {
 			return err
 		}
 	}
@@ -125,16 +159,15 @@ func (s *Segment) Summary() Summary {
 	return s.summary
 }
 
-// Fits reports whether b, with its offsets set, can be added within the given sizes of the .log and of each index.
-func (s Summary) Fits(b batch.Batch, logBytes, indexBytes int) bool {
-	return s.Size+int64(len(b)) <= min(int64(logBytes), math.MaxInt32) &&
-		b.LastOffset()-s.Base <= math.MaxInt32 &&
-		int(s.Offsets.Entries) < indexBytes/int(index.Offsets) &&
-		int(s.Times.Entries) < indexBytes/int(index.Times)-1 // Seal needs the last
+// IndexesFull reports whether an index has reached the given size.
+func (s Summary) IndexesFull(bytes int) bool {
+	return int(s.Offsets.Entries) >= bytes/int(index.Offsets) ||
+		int(s.Times.Entries) >= bytes/int(index.Times)-1 // Seal needs the last
 }
 
-// Append adds a batch that fits. If it fails the segment is as before, except that the file may have grown.
-func (s *Segment) Append(b batch.Batch) error {
+// Append adds whole batches, which the segment Holds, in one write. If it fails the segment is as before, except that
+// the file may have grown.
+func (s *Segment) Append(batches []byte, nowMs int64) error {
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 	// Earlier entries are written before the batch, so that nothing can fail after it.
@@ -144,16 +177,19 @@ func (s *Segment) Append(b batch.Batch) error {
 	if err := s.indexes.flush(false); err != nil {
 		return err
 	}
-	if err := s.file.WriteAt(b, s.summary.Size); err != nil {
+	if err := s.file.WriteAt(batches, s.summary.Size); err != nil {
 		return err
 	}
-	s.extend(b)
+	for b := range batch.All(batches) {
+		s.extend(b, nowMs)
+	}
 	return nil
 }
 
 // extend takes in the batch that the file holds at the segment's end.
-func (s *Segment) extend(header batch.Batch) {
+func (s *Segment) extend(header batch.Batch, nowMs int64) {
 	summary := s.summary
+	summary.WrittenMs = nowMs
 	s.indexes.add(&summary, header, s.home.IndexInterval.Load())
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -25,7 +25,7 @@ func TestGapsInOffsetsAreNoDamage(t *testing.T) {
 			builder.Add(1, nil, nil)
 			b := builder.Build()
 			b.SetBaseOffset(offset)
-			if err := written.Append(b); err != nil {
+			if err := written.Append(b, 0); err != nil {
 				t.Fatal(err)
 			}
 			size = int64(len(b))
