@@ -65,7 +65,7 @@ func (b *broker) start(ctx context.Context) error {
 	}
 
 	b.serve(handlers.New(handlers.Options{
-		Cluster: member, Replicas: replicas, Groups: groups, ProducerIDs: txn.NewProducerIDs(member.Commit),
+		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: txn.NewProducerIDs(member.Commit),
 		Settings: b.settings, Logger: b.logger,
 	}))
 	return nil
@@ -79,6 +79,9 @@ func (b *broker) openStorage(ctx context.Context) (*log.Dir, *cluster.Member, er
 		CheckpointInterval:     config.CheckpointInterval.Of(b.settings),
 		ProducerExpiry:         config.ProducerExpiry.Of(b.settings),
 		ProducerExpiryInterval: config.ProducerExpiryInterval.Of(b.settings),
+		RetentionInterval:      config.RetentionInterval.Of(b.settings),
+		CleanerBackoff:         config.CleanerBackoff.Of(b.settings),
+		CleanerBytes:           config.CleanerBytes.Of(b.settings),
 	})
 	if err != nil {
 		return nil, nil, err

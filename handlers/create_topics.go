@@ -20,19 +20,12 @@ const useDefault = -1
 
 func (h *Handlers) createTopics(ctx context.Context, _ *wire.Call, req *kmsg.CreateTopicsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.CreateTopicsResponse)
-	entries := map[string]int{}
-	for _, asked := range req.Topics {
-		entries[asked.Topic]++
-	}
 	var topics []controller.NewTopic
 	partitions := 0
-	for _, asked := range req.Topics {
+	for asked, repeated := range distinct(req.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
 		t, err := h.requestedTopic(asked)
-		switch count := entries[asked.Topic]; {
-		case count == 0:
-			continue // answered at its first entry
-		case count > 1:
-			err, entries[asked.Topic] = errcode.New(kerr.InvalidRequest, "the request names this topic more than once"), 0
+		if repeated {
+			err = errcode.New(kerr.InvalidRequest, "the request names this topic more than once")
 		}
 		if err != nil {
 			resp.Topics = append(resp.Topics, h.createdTopic(t, err))
@@ -130,15 +123,6 @@ func (h *Handlers) create(ctx context.Context, topics []controller.NewTopic) []e
 	return errs
 }
 
-// changesFor makes one change for each item of a request.
-func changesFor[T any](items []T, change func(*metadata.Draft, T) error) []metadata.Change {
-	changes := make([]metadata.Change, len(items))
-	for i, item := range items {
-		changes[i] = func(d *metadata.Draft) error { return change(d, item) }
-	}
-	return changes
-}
-
 func (h *Handlers) createdTopic(t controller.NewTopic, err error) kmsg.CreateTopicsResponseTopic {
 	topic := kmsg.NewCreateTopicsResponseTopic()
 	topic.Topic, topic.ErrorCode, topic.ErrorMessage = t.Name, errcode.Of(err), errcode.Message(err)
@@ -147,8 +131,8 @@ func (h *Handlers) createdTopic(t controller.NewTopic, err error) kmsg.CreateTop
 		return topic
 	}
 	topic.TopicID, topic.NumPartitions, topic.ReplicationFactor = t.ID, t.Partitions, t.ReplicationFactor
-	for _, s := range h.settings.ForTopic(t.Configs).Describe(config.Topic) {
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Definition.Name, Value: s.Value, Source: int8(s.Source)})
+	for _, s := range h.values(h.cluster.Image()).ForTopic(t.Configs).Describe(config.Topic) {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: s.Value, Source: int8(s.Source)})
 	}
 	return topic
 }

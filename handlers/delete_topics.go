@@ -24,10 +24,14 @@ type topicRef struct {
 func (h *Handlers) deleteTopics(ctx context.Context, _ *wire.Call, req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DeleteTopicsResponse)
 	refs, entries := topicsToDelete(req)
-	image := h.cluster.Image()
+	ctx, cancel := adminContext(ctx, req.TimeoutMillis)
+	defer cancel()
+	image, syncErr := h.cluster.Sync(ctx)
 	var doomed []*metadata.Topic
 	for _, ref := range refs {
 		switch t, err := h.deletable(image, ref, entries); {
+		case syncErr != nil:
+			resp.Topics = append(resp.Topics, deletedTopic(ref, syncErr))
 		case err == nil:
 			doomed = append(doomed, t)
 		case t != nil:
@@ -37,8 +41,6 @@ func (h *Handlers) deleteTopics(ctx context.Context, _ *wire.Call, req *kmsg.Del
 		}
 	}
 
-	ctx, cancel := adminContext(ctx, req.TimeoutMillis)
-	defer cancel()
 	errs := h.cluster.CommitEach(ctx, changesFor(doomed, func(d *metadata.Draft, t *metadata.Topic) error {
 		return controller.DeleteTopic(d, t.ID)
 	}))

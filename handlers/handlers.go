@@ -6,7 +6,6 @@
 package handlers
 
 import (
-	"context"
 	"log/slog"
 	"math"
 	"net"
@@ -19,6 +18,7 @@ import (
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
 )
@@ -27,6 +27,7 @@ import (
 type Options struct {
 	Cluster     *cluster.Member
 	Replicas    *replica.Manager
+	Dir         *log.Dir
 	Groups      *group.Coordinator
 	ProducerIDs *txn.ProducerIDs
 	Settings    config.Values
@@ -37,6 +38,7 @@ type Options struct {
 type Handlers struct {
 	cluster     *cluster.Member
 	replicas    *replica.Manager
+	dir         *log.Dir
 	groups      *group.Coordinator
 	producerIDs *txn.ProducerIDs
 	settings    config.Values
@@ -49,11 +51,16 @@ type Handlers struct {
 // New returns the handlers for a broker's parts.
 func New(o Options) *Handlers {
 	return &Handlers{
-		cluster: o.Cluster, replicas: o.Replicas, groups: o.Groups, producerIDs: o.ProducerIDs,
+		cluster: o.Cluster, replicas: o.Replicas, dir: o.Dir, groups: o.Groups, producerIDs: o.ProducerIDs,
 		settings: o.Settings, logger: o.Logger,
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
 	}
+}
+
+// values returns this broker's settings, with those that were changed at run time.
+func (h *Handlers) values(image *metadata.Image) config.Values {
+	return h.settings.WithDynamic(image.BrokerConfigs(h.cluster.Self().ID), image.BrokerConfigs(metadata.EveryBroker))
 }
 
 // leader finds a partition for the APIs whose newer versions name a topic by its id.
@@ -71,17 +78,6 @@ func endpoint(call *wire.Call, b *metadata.Broker) (metadata.Endpoint, bool) {
 		e.Host, _, _ = net.SplitHostPort(call.LocalAddr.String())
 	}
 	return e, ok
-}
-
-// commitTimeout bounds a wait for the metadata store, for requests that bring no timeout.
-const commitTimeout = 30 * time.Second
-
-// adminContext bounds a change of metadata by a request's timeout. Old clients send 0 for "do not wait".
-func adminContext(ctx context.Context, timeoutMillis int32) (context.Context, context.CancelFunc) {
-	if timeoutMillis <= 0 {
-		return context.WithTimeout(ctx, commitTimeout)
-	}
-	return context.WithTimeout(ctx, millis(timeoutMillis))
 }
 
 func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }

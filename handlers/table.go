@@ -37,6 +37,16 @@ func (h *Handlers) APIs() []wire.API {
 		api(0, 6, large, now(h.deleteTopics)),
 		api(0, 5, small, now(h.initProducerID)),
 		api(2, 4, large, now(h.offsetForLeaderEpoch)),
+		api(0, 2, large, now(h.deleteRecords)),
+		api(0, 4, large, now(h.describeConfigs)),
+		api(0, 2, large, now(h.alterConfigs)),
+		api(1, 5, large, now(h.describeLogDirs)),
+		api(0, 3, large, now(h.createPartitions)),
+		api(0, 1, large, now(h.incrementalAlterConfigs)),
+		api(0, 2, small, now(h.describeCluster)),
+		api(0, 0, large, now(h.describeProducers)),
+		api(0, 1, small, now(h.listConfigResources)),
+		api(0, 0, large, now(h.describeTopicPartitions)),
 	}
 }
 

@@ -67,6 +67,10 @@ func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time) (Recei
 	if err != nil {
 		return Receipt{}, err
 	}
+	if !appended.Duplicate {
+		p.traffic.bytesIn.Add(int64(len(b)))
+		p.traffic.recordsIn.Add(int64(b.RecordCount()))
+	}
 	if !appended.NeedsSync {
 		p.advance(appended.End)
 	}
@@ -74,7 +78,7 @@ func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time) (Recei
 		BaseOffset: appended.BaseOffset, End: appended.End, LogAppendTime: -1,
 		partition: p, leaderEpoch: p.state.LeaderEpoch, needsSync: appended.NeedsSync,
 	}
-	if b.LogAppendTime() {
+	if b.LogAppendTime() || appended.Duplicate { // Kafka reports a duplicate's time on any topic
 		r.LogAppendTime = appended.Timestamp
 	}
 	return r, nil

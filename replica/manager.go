@@ -10,6 +10,7 @@ package replica
 
 import (
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 
@@ -50,6 +51,7 @@ type Manager struct {
 type topic struct {
 	state      *metadata.Topic
 	partitions []*Partition // nil where this broker has no replica
+	traffic    *traffic
 }
 
 // NewManager returns a manager that has no partitions until the first Apply.
@@ -97,6 +99,9 @@ func (m *Manager) Apply(delta metadata.Delta) {
 	var work errgroup.Group
 	work.SetLimit(parallelOpens)
 	var updated []*topic
+	if m.adoptSettings(delta.After) {
+		delta = delta.After.Since(delta.Before)
+	}
 	for _, name := range delta.Topics {
 		old, state := m.byName[name], delta.After.Topic(name)
 		if old != nil && (state == nil || state.ID != old.state.ID) {
@@ -116,9 +121,20 @@ func (m *Manager) Apply(delta metadata.Delta) {
 	}
 }
 
+// adoptSettings reports whether the defaults of every topic may have changed.
+func (m *Manager) adoptSettings(image *metadata.Image) bool {
+	values := m.values.WithDynamic(image.BrokerConfigs(m.brokerID), image.BrokerConfigs(metadata.EveryBroker))
+	if maps.Equal(values.Broker, m.values.Broker) && maps.Equal(values.Cluster, m.values.Cluster) {
+		return false
+	}
+	m.values, m.defaults = values, resolve(values)
+	return true
+}
+
 func (m *Manager) update(old *topic, state *metadata.Topic, work *errgroup.Group) *topic {
-	t := &topic{state: state, partitions: make([]*Partition, state.PartitionCount())}
+	t := &topic{state: state, partitions: make([]*Partition, state.PartitionCount()), traffic: &traffic{}}
 	if old != nil {
+		t.traffic = old.traffic
 		copy(t.partitions, old.partitions)
 	}
 	settings := m.defaults
@@ -130,7 +146,7 @@ func (m *Manager) update(old *topic, state *metadata.Topic, work *errgroup.Group
 			p.apply(assigned, settings)
 		} else if slices.Contains(assigned.Replicas, m.brokerID) {
 			work.Go(func() error {
-				t.partitions[index] = m.open(state, index, settings)
+				t.partitions[index] = m.open(t, index, settings)
 				return nil
 			})
 		}
@@ -138,14 +154,17 @@ func (m *Manager) update(old *topic, state *metadata.Topic, work *errgroup.Group
 	return t
 }
 
-func (m *Manager) open(t *metadata.Topic, index int32, settings *settings) *Partition {
-	l, err := m.dir.Open(log.Options{Topic: t.Name, TopicID: t.ID, Partition: index, Revision: t.Created, Config: settings.log})
+func (m *Manager) open(t *topic, index int32, settings *settings) *Partition {
+	p := &Partition{brokerID: m.brokerID, topic: t.state.Name, traffic: t.traffic}
+	var err error
+	p.log, err = m.dir.Open(log.Options{
+		Topic: p.topic, TopicID: t.state.ID, Partition: index, Revision: t.state.Created, Config: settings.log, Horizon: p.horizon,
+	})
 	if err != nil {
-		m.logger.Error("cannot open a log", "topic", t.Name, "partition", index, "error", err)
+		m.logger.Error("cannot open a log", "topic", p.topic, "partition", index, "error", err)
 		return nil
 	}
-	p := &Partition{brokerID: m.brokerID, topic: t.Name, log: l}
-	p.apply(t.Partition(index), settings)
+	p.apply(t.state.Partition(index), settings)
 	return p
 }
 

@@ -19,6 +19,7 @@ type Partition struct {
 	brokerID int32
 	topic    string
 	log      *log.Log
+	traffic  *traffic
 	settings atomic.Pointer[settings]
 
 	mu            sync.Mutex

@@ -30,7 +30,12 @@ type Fetched struct {
 	LogStart, HighWatermark int64
 	// Diverging, if set, is where the reader's history leaves ours. There are no records then.
 	Diverging *log.EpochEnd
+
+	traffic *traffic
 }
+
+// CountAsSent adds the records to their topic's traffic. A fetch that waits reads many times, and sends once.
+func (f Fetched) CountAsSent() { f.traffic.bytesOut.Add(int64(f.Records.Len())) }
 
 // committed returns the high watermark, if this broker leads in that epoch and can read its log.
 func (p *Partition) committed(epoch int32) (int64, error) {
@@ -51,7 +56,7 @@ func (p *Partition) Read(o ReadOptions) (Fetched, error) {
 	if err != nil {
 		return Fetched{}, err
 	}
-	fetched := Fetched{LogStart: p.LogStart(), HighWatermark: highWatermark}
+	fetched := Fetched{LogStart: p.LogStart(), HighWatermark: highWatermark, traffic: p.traffic}
 	if o.LastFetchedEpoch != AnyEpoch {
 		end := p.log.EndOfEpoch(o.LastFetchedEpoch)
 		if end.End < 0 || o.Offset < fetched.LogStart {

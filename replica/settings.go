@@ -16,11 +16,14 @@ type settings struct {
 }
 
 func resolve(v config.Values) *settings {
+	policy := config.CleanupPolicy.Of(v)
 	return &settings{
 		rules: batch.Rules{
 			MaxBytes:           config.MaxMessageBytes.Of(v),
 			MaxInflatedBytes:   config.MaxInflatedBytes.Of(v),
-			RequireKeys:        slices.Contains(config.CleanupPolicy.Of(v), "compact"),
+			RequireKeys:        slices.Contains(policy, "compact"),
+			MaxRecordBytes:     config.MaxRecordBytes.Of(v),
+			Recompress:         compression(v),
 			LogAppendTime:      config.TimestampType.Of(v) == "LogAppendTime",
 			TimestampBeforeMax: config.TimestampBeforeMax.Of(v),
 			TimestampAfterMax:  config.TimestampAfterMax.Of(v),
@@ -33,7 +36,28 @@ func resolve(v config.Values) *settings {
 			SegmentJitter:      config.SegmentJitter.Of(v),
 			FlushMessages:      config.FlushMessages.Of(v),
 			FlushInterval:      config.FlushInterval.Of(v),
+
+			Delete:         slices.Contains(policy, "delete"),
+			Retention:      config.Retention.Of(v),
+			RetentionBytes: config.RetentionBytes.Of(v),
+
+			Compact:           slices.Contains(policy, "compact"),
+			DeleteRetention:   config.DeleteRetention.Of(v),
+			MinCompactionLag:  config.MinCompactionLag.Of(v),
+			MaxCompactionLag:  config.MaxCompactionLag.Of(v),
+			MinCleanableRatio: config.MinCleanableRatio.Of(v),
 		},
 		minISR: config.MinInSyncReplicas.Of(v),
 	}
+}
+
+// compression is nil for "producer".
+func compression(v config.Values) *batch.Compression {
+	return map[string]*batch.Compression{
+		"uncompressed": {Codec: batch.None},
+		"gzip":         {Codec: batch.Gzip, Level: config.GzipLevel.Of(v)},
+		"snappy":       {Codec: batch.Snappy},
+		"lz4":          {Codec: batch.LZ4, Level: config.LZ4Level.Of(v)},
+		"zstd":         {Codec: batch.Zstd, Level: config.ZstdLevel.Of(v)},
+	}[config.CompressionType.Of(v)]
 }

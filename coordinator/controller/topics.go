@@ -66,13 +66,19 @@ func PlanTopic(image *metadata.Image, t NewTopic) ([][]int32, error) {
 	case t.Partitions < 1:
 		return nil, errcode.New(kerr.InvalidPartitions, "the number of partitions must be at least 1, or -1 for the default")
 	}
-	if image.TopicOrHidden(t.Name) == nil && int64(image.PartitionCount())+int64(count) > maxPartitions {
-		return nil, errcode.New(kerr.PolicyViolation, "a cluster holds at most %d partitions", maxPartitions)
+	if image.TopicOrHidden(t.Name) == nil && !hasRoom(image, count) {
+		return nil, errClusterFull
 	}
 	if len(t.Assignments) > 0 {
 		return checkAssignments(image, t.Assignments)
 	}
 	return place(image, t.Partitions, t.ReplicationFactor, int(t.ID[0]))
+}
+
+var errClusterFull = errcode.New(kerr.PolicyViolation, "a cluster holds at most %d partitions", maxPartitions)
+
+func hasRoom(image *metadata.Image, partitions int32) bool {
+	return int64(image.PartitionCount())+int64(partitions) <= maxPartitions
 }
 
 func checkNameIsFree(image *metadata.Image, t NewTopic) error {
@@ -98,11 +104,8 @@ func CreateTopic(d *metadata.Draft, t NewTopic) error {
 	if d.TopicOrHidden(t.Name) == nil {
 		d.PutTopic(metadata.Topic{Name: t.Name, ID: t.ID, Created: d.Revision, Configs: t.Configs, Creator: &t.Creator})
 	}
-	for index := d.TopicOrHidden(t.Name).PartitionCount(); int(index) < len(assignment); index++ {
-		if d.Full() {
-			return metadata.ErrUnfinished
-		}
-		d.PutPartition(t.Name, index, newPartition(&d.Image, assignment[index]))
+	if err := addPartitions(d, t.Name, 0, assignment); err != nil {
+		return err
 	}
 	whole := *d.TopicOrHidden(t.Name)
 	whole.Creator = nil
@@ -114,6 +117,17 @@ func CreateTopic(d *metadata.Draft, t NewTopic) error {
 func AbandonTopic(d *metadata.Draft, t NewTopic) error {
 	if left := d.TopicOrHidden(t.Name); left != nil && left.ID == t.ID && left.Hidden() {
 		d.DeleteTopic(left)
+	}
+	return nil
+}
+
+// addPartitions adds those that the topic still lacks. The assignment begins at partition first.
+func addPartitions(d *metadata.Draft, topic string, first int32, assignment [][]int32) error {
+	for index := d.TopicOrHidden(topic).PartitionCount(); int(index-first) < len(assignment); index++ {
+		if d.Full() {
+			return metadata.ErrUnfinished
+		}
+		d.PutPartition(topic, index, newPartition(&d.Image, assignment[index-first]))
 	}
 	return nil
 }

@@ -49,6 +49,12 @@ func (m *Member) CommitEach(ctx context.Context, changes []metadata.Change) []er
 	return errs
 }
 
+// Sync returns an image that holds everything which any broker committed before the call.
+func (m *Member) Sync(ctx context.Context) (*metadata.Image, error) {
+	err := m.Commit(ctx, func(*metadata.Draft) error { return nil })
+	return m.Image(), err
+}
+
 // commitNow is CommitEach for start-up, before the loop runs.
 func (m *Member) commitNow(ctx context.Context, changes ...metadata.Change) error {
 	p := propose(changes)

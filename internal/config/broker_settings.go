@@ -43,6 +43,25 @@ var (
 	ProducerExpiryInterval = broker("producer.id.expiration.check.interval.ms", intMillis(1), "600000", "How often silent producers are looked for.")
 )
 
+// Retention and compaction.
+var (
+	RetentionInterval = broker("log.retention.check.interval.ms", millis(1), "300000", "How often segments to delete are looked for.")
+	CleanerBackoff    = broker("log.cleaner.backoff.ms", millis(1), "15000", "How often logs to compact are looked for.")
+	CleanerBytes      = broker("log.cleaner.dedupe.buffer.size", longFrom(1<<10), "134217728", "The most memory for the keys of a compaction. More keys take more passes.")
+)
+
+// Kafka's thread pools, which tools resize at run time. Klamm has none.
+var (
+	_ = broker("background.threads", intFrom(1), "10", forThreads).dynamic().ignored()
+	_ = broker("log.cleaner.threads", intFrom(0), "1", forThreads).dynamic().ignored()
+	_ = broker("num.io.threads", intFrom(1), "8", forThreads).dynamic().ignored()
+	_ = broker("num.network.threads", intFrom(1), "3", forThreads).dynamic().ignored()
+	_ = broker("num.recovery.threads.per.data.dir", intFrom(1), "2", forThreads).dynamic().ignored()
+	_ = broker("num.replica.fetchers", intFrom(1), "1", forThreads).dynamic().ignored()
+)
+
+const forThreads = "The size of one of Kafka's thread pools."
+
 // Consumer groups.
 var (
 	GroupMinSession   = broker("group.min.session.timeout.ms", intMillis(0), "6000", "The shortest session timeout that a member may ask for.")

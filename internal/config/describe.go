@@ -11,6 +11,8 @@ import (
 
 // Described is a setting as clients are told of it.
 type Described struct {
+	Name string
+	// Definition is nil for a setting that Klamm does not know. Its Value is nil too, since it may be a password.
 	Definition *Definition
 	Value      *string
 	Source     Source
@@ -18,16 +20,38 @@ type Described struct {
 
 // Describe returns the value in force for every setting of a scope, sorted by name.
 func (v Values) Describe(scope Scope) []Described {
-	var all []Described
-	for _, d := range Definitions(scope) {
-		described := Described{Definition: d, Source: FromDefault}
+	byName := map[string]Described{}
+	for _, source := range slices.Backward(sources[scope]) {
+		for name := range v.from(source) {
+			byName[name] = Described{Name: name, Source: source}
+		}
+	}
+	for name, d := range definitions[scope] {
+		described := Described{Name: name, Definition: d, Source: FromDefault}
 		for origin := range v.Origins(d) {
 			described.Value, described.Source = new(origin.textFor(d)), origin.Source
 			break
 		}
-		all = append(all, described)
+		byName[name] = described
 	}
-	return all
+	return slices.SortedFunc(maps.Values(byName), func(a, b Described) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// Synonyms lists the origins of a setting as Kafka does: by source, from the first that has the broker's main name.
+func (v Values) Synonyms(d *Definition) []Origin {
+	origins := slices.SortedStableFunc(v.Origins(d), func(a, b Origin) int { return int(a.Source - b.Source) })
+	main := d
+	if d.Scope == Topic && len(d.Synonyms) > 0 {
+		main = d.Synonyms[0]
+	}
+	reached := false
+	return slices.DeleteFunc(origins, func(o Origin) bool {
+		if o.Definition.Scope == Topic {
+			return o.Source != FromTopic
+		}
+		reached = reached || o.Definition == main
+		return !reached
+	})
 }
 
 // textFor spells a value the way Kafka reports it for d, whose unit may differ from the synonym's that was set.
@@ -47,39 +71,4 @@ func (o Origin) textFor(d *Definition) string {
 		return strings.Join(value, ",")
 	}
 	return text
-}
-
-// ValidateTopic checks a topic's own settings.
-func ValidateTopic(settings map[string]string) error {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		d := Lookup(Topic, name)
-		if d == nil {
-			return fmt.Errorf("unknown topic setting %q", name)
-		}
-		if len(settings[name]) > maxValueBytes {
-			return fmt.Errorf("the value for %s is longer than %d bytes", name, maxValueBytes)
-		}
-		if err := d.Validate(settings[name]); err != nil {
-			return err
-		}
-	}
-	values := Values{Topic: settings}
-	if MinCompactionLag.Of(values) > MaxCompactionLag.Of(values) {
-		return fmt.Errorf("%s is above %s", MinCompactionLag.Name, MaxCompactionLag.Name)
-	}
-	if remoteStorage.Of(values) {
-		return fmt.Errorf("%s must be false: there is no tiered storage", remoteStorage.Name)
-	}
-	return nil
-}
-
-// maxValueBytes is the longest string that every protocol version can carry.
-const maxValueBytes = 1<<15 - 1
-
-// IgnoredAmong returns the names that have no effect, sorted.
-func IgnoredAmong(scope Scope, settings map[string]string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(settings)), func(name string) bool {
-		d := Lookup(scope, name)
-		return d != nil && !d.Ignored
-	})
 }

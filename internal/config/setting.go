@@ -51,6 +51,8 @@ type Definition struct {
 	Help    string
 	// Ignored marks a setting that is accepted and validated, but has no effect.
 	Ignored bool
+	// Dynamic marks a broker setting that can be changed while the broker runs. Every topic setting can.
+	Dynamic bool
 	// Synonyms are the broker settings that supply the value when this one is not set, strongest first.
 	Synonyms []*Definition
 
@@ -119,7 +121,12 @@ func (s Setting[T]) withBrokerDefault(name string) Setting[T] {
 	twin := *s.Definition
 	twin.Name, twin.Scope, twin.Help = name, Broker, "The default for "+s.Name+"."
 	definitions[Broker][name] = &twin
-	return s.or(Setting[T]{&twin})
+	return s.or(Setting[T]{&twin}.dynamic())
+}
+
+func (s Setting[T]) dynamic() Setting[T] {
+	s.Dynamic = true
+	return s
 }
 
 func (s Setting[T]) ignored() Setting[T] {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/magiconair/properties"
@@ -50,6 +51,8 @@ func Startup(settings map[string]string) (Values, error) {
 		}
 		values.Startup[name] = text
 	}
+	id := strconv.Itoa(int(NodeID.Of(values)))
+	values.Startup[NodeID.Name], values.Startup[NodeID.Synonyms[0].Name] = id, id // tools read either
 	if GroupMinSession.Of(values) > GroupMaxSession.Of(values) {
 		return Values{}, fmt.Errorf("%s is above %s", GroupMinSession.Name, GroupMaxSession.Name)
 	}

@@ -26,16 +26,16 @@ var (
 	MinInSyncReplicas = topic("min.insync.replicas", intFrom(1), "1",
 		"How many replicas must be in sync for a write with acks=all; at most the replication factor counts.").withBrokerDefault("min.insync.replicas")
 
-	_ = topic("max.decompressed.message.bytes", whole(Int, 1, 2147483639), "2147483639",
-		"The largest record in a compressed batch, once inflated.").withBrokerDefault("max.decompressed.message.bytes").ignored()
-	_ = topic("compression.type", oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"), "producer",
-		"The codec that batches are stored in; producer keeps the one they came in.").withBrokerDefault("compression.type").ignored()
-	_ = topic("compression.gzip.level", gzipLevel, "-1",
-		"The level for batches that the broker compresses with gzip.").withBrokerDefault("compression.gzip.level").ignored()
-	_ = topic("compression.lz4.level", whole(Int, 1, 17), "9",
-		"The level for batches that the broker compresses with lz4.").withBrokerDefault("compression.lz4.level").ignored()
-	_ = topic("compression.zstd.level", whole(Int, -131072, 22), "3",
-		"The level for batches that the broker compresses with zstd.").withBrokerDefault("compression.zstd.level").ignored()
+	MaxRecordBytes = topic("max.decompressed.message.bytes", whole(Int, 1, 2147483639), "2147483639",
+		"The largest record in a compressed batch, once inflated.").withBrokerDefault("max.decompressed.message.bytes")
+	CompressionType = topic("compression.type", oneOf("uncompressed", "zstd", "lz4", "snappy", "gzip", "producer"), "producer",
+		"The codec that batches are stored in; producer keeps the one they came in.").withBrokerDefault("compression.type")
+	GzipLevel = topic("compression.gzip.level", gzipLevel, "-1",
+		"The level for batches that the broker compresses with gzip.").withBrokerDefault("compression.gzip.level")
+	LZ4Level = topic("compression.lz4.level", whole(Int, 1, 17), "9",
+		"The level for batches that the broker compresses with lz4.").withBrokerDefault("compression.lz4.level")
+	ZstdLevel = topic("compression.zstd.level", whole(Int, -131072, 22), "3",
+		"The level for batches that the broker compresses with zstd.").withBrokerDefault("compression.zstd.level")
 )
 
 // How a topic's log is laid out and synced.
@@ -43,10 +43,10 @@ var (
 	SegmentBytes = topic("segment.bytes", intFrom(1<<20), "1073741824",
 		"The size at which a new segment begins.").withBrokerDefault("log.segment.bytes")
 	SegmentAge = topic("segment.ms", millis(1), "604800000", "The age at which a new segment begins.").or(
-		broker("log.roll.ms", millis(1), unset, "The default for segment.ms."),
+		broker("log.roll.ms", millis(1), unset, "The default for segment.ms.").dynamic(),
 		broker("log.roll.hours", duration(Int, time.Hour, 1), "168", "log.roll.ms in hours."))
 	SegmentJitter = topic("segment.jitter.ms", millis(0), "0", "The most that chance takes off segment.ms.").or(
-		broker("log.roll.jitter.ms", millis(0), unset, "The default for segment.jitter.ms."),
+		broker("log.roll.jitter.ms", millis(0), unset, "The default for segment.jitter.ms.").dynamic(),
 		broker("log.roll.jitter.hours", duration(Int, time.Hour, 0), "0", "log.roll.jitter.ms in hours."))
 	SegmentIndexBytes = topic("segment.index.bytes", intFrom(4), "10485760",
 		"The index size at which a new segment begins.").withBrokerDefault("log.index.size.max.bytes")
@@ -55,7 +55,7 @@ var (
 	FlushMessages = topic("flush.messages", longFrom(1), never,
 		"Sync the log, before acknowledging, once this many records are unsynced.").withBrokerDefault("log.flush.interval.messages")
 	FlushInterval = topic("flush.ms", millis(0), never, "The longest that a record stays unsynced.").or(
-		broker("log.flush.interval.ms", millis(0), unset, "The default for flush.ms."),
+		broker("log.flush.interval.ms", millis(0), unset, "The default for flush.ms.").dynamic(),
 		broker("log.flush.scheduler.interval.ms", millis(0), never, "Stands in for log.flush.interval.ms."))
 
 	_ = topic("preallocate", boolean, "false", "Whether segment files get their full size at once.").withBrokerDefault("log.preallocate").ignored()
@@ -66,22 +66,22 @@ var (
 // What a topic keeps.
 var (
 	CleanupPolicy = topic("cleanup.policy", listOf(oneOf("compact", "delete")), "delete",
-		"delete drops old segments; compact keeps each key's latest record.").withBrokerDefault("log.cleanup.policy").ignored()
+		"delete drops old segments; compact keeps each key's latest record.").withBrokerDefault("log.cleanup.policy")
 	MinCompactionLag = topic("min.compaction.lag.ms", millis(0), "0",
-		"How long a record is safe from compaction.").withBrokerDefault("log.cleaner.min.compaction.lag.ms").ignored()
+		"How long a record is safe from compaction.").withBrokerDefault("log.cleaner.min.compaction.lag.ms")
 	MaxCompactionLag = topic("max.compaction.lag.ms", millis(1), never,
-		"How long a record may wait for compaction.").withBrokerDefault("log.cleaner.max.compaction.lag.ms").ignored()
+		"How long a record may wait for compaction.").withBrokerDefault("log.cleaner.max.compaction.lag.ms")
 
-	_ = topic("retention.ms", millis(-1), "604800000", "The age at which a segment is deleted; -1 for never.").or(
-		broker("log.retention.ms", millis(math.MinInt64), unset, "The default for retention.ms."),
+	Retention = topic("retention.ms", millis(-1), "604800000", "The age at which a segment is deleted; -1 for never.").or(
+		broker("log.retention.ms", millis(math.MinInt64), unset, "The default for retention.ms.").dynamic(),
 		broker("log.retention.minutes", duration(Int, time.Minute, math.MinInt32), unset, "log.retention.ms in minutes."),
-		broker("log.retention.hours", duration(Int, time.Hour, math.MinInt32), "168", "log.retention.ms in hours.")).ignored()
-	_ = topic("retention.bytes", longFrom(math.MinInt64), "-1",
-		"The size of a partition above which its oldest segments are deleted; -1 for any.").withBrokerDefault("log.retention.bytes").ignored()
-	_ = topic("delete.retention.ms", millis(0), "86400000",
-		"How long a tombstone outlives its first compaction.").withBrokerDefault("log.cleaner.delete.retention.ms").ignored()
-	_ = topic("min.cleanable.dirty.ratio", ratio, "0.5",
-		"The share of a log that must be uncompacted for compaction to begin.").withBrokerDefault("log.cleaner.min.cleanable.ratio").ignored()
+		broker("log.retention.hours", duration(Int, time.Hour, math.MinInt32), "168", "log.retention.ms in hours."))
+	RetentionBytes = topic("retention.bytes", longFrom(math.MinInt64), "-1",
+		"The size of a partition above which its oldest segments are deleted; -1 for any.").withBrokerDefault("log.retention.bytes")
+	DeleteRetention = topic("delete.retention.ms", millis(0), "86400000",
+		"How long a tombstone outlives its first compaction.").withBrokerDefault("log.cleaner.delete.retention.ms")
+	MinCleanableRatio = topic("min.cleanable.dirty.ratio", ratio, "0.5",
+		"The share of a log that must be uncompacted for compaction to begin.").withBrokerDefault("log.cleaner.min.cleanable.ratio")
 )
 
 // Replication.

@@ -11,6 +11,8 @@ type Source int8
 // The sources of a value, strongest first.
 const (
 	FromTopic   Source = 1
+	FromBroker  Source = 2 // set at run time, for one broker
+	FromCluster Source = 3 // set at run time, for every broker
 	FromStartup Source = 4
 	FromDefault Source = 5
 )
@@ -18,8 +20,22 @@ const (
 // Values holds validated settings from each source. The zero value gives the defaults.
 type Values struct {
 	Topic   map[string]string
+	Broker  map[string]string
+	Cluster map[string]string
 	Startup map[string]string
 }
+
+// WithDynamic returns v with the broker settings that were made at run time on top.
+func (v Values) WithDynamic(broker, cluster map[string]string) Values {
+	v.Broker, v.Cluster = broker, cluster
+	return v
+}
+
+func (v Values) from(source Source) map[string]string {
+	return [...]map[string]string{FromTopic: v.Topic, FromBroker: v.Broker, FromCluster: v.Cluster, FromStartup: v.Startup}[source]
+}
+
+var sources = [...][]Source{Topic: {FromTopic}, Broker: {FromBroker, FromCluster, FromStartup}}
 
 // ForTopic returns v with a topic's own settings on top.
 func (v Values) ForTopic(overrides map[string]string) Values {
@@ -39,12 +55,10 @@ func (v Values) Origins(d *Definition) iter.Seq[Origin] {
 	return func(yield func(Origin) bool) {
 		names := append([]*Definition{d}, d.Synonyms...)
 		for _, name := range names {
-			source, set := FromStartup, v.Startup
-			if name.Scope == Topic {
-				source, set = FromTopic, v.Topic
-			}
-			if text, ok := set[name.Name]; ok && !yield(Origin{name, source, text}) {
-				return
+			for _, source := range sources[name.Scope] {
+				if text, ok := v.from(source)[name.Name]; ok && !yield(Origin{name, source, text}) {
+					return
+				}
 			}
 		}
 		for _, name := range names {

@@ -13,18 +13,25 @@ import (
 //
 //	cluster                     Cluster
 //	latest_producer_id_block    the next free producer id
+//	config/brokers/ID           a broker's dynamic settings; id -1 for every broker's
 //	brokers/ids/ID              Broker
 //	brokers/topics/NAME         Topic
 //	brokers/topics/NAME/PAGE    up to 256 partitions
 const (
 	clusterPath     = "cluster"
 	producerIDsPath = "latest_producer_id_block"
+	configsPath     = "config/brokers/"
 	brokersPath     = "brokers/ids/"
 	topicsPath      = "brokers/topics/"
 )
 
 type producerIDsDocument struct {
 	Next int64 `json:"next"`
+}
+
+type configsDocument struct {
+	Broker  int32             `json:"broker"`
+	Configs map[string]string `json:"configs"`
 }
 
 type pageDocument struct {
@@ -78,6 +85,11 @@ func (im *Image) read(d Document) error {
 		var ids producerIDsDocument
 		err := json.Unmarshal(d.Value, &ids)
 		im.NextProducerID = ids.Next
+		return err
+	case strings.HasPrefix(d.Path, configsPath):
+		var document configsDocument
+		err := json.Unmarshal(d.Value, &document)
+		im.setBrokerConfigs(document.Broker, document.Configs)
 		return err
 	case strings.HasPrefix(d.Path, brokersPath):
 		var b Broker

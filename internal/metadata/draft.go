@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/errcode"
 )
 
 // Change edits a draft. It may run again on a newer image, so it must depend on nothing else that moves.
@@ -40,6 +45,9 @@ func (im *Image) Edit() *Draft {
 func (d *Draft) Try(change Change) error {
 	trial := &Draft{Image: d.Image, edits: maps.Clone(d.edits), size: d.size}
 	err := change(trial)
+	if trial.size > MaxCommitBytes { // here it fails alone, and not with every change that shares its commit
+		return errcode.New(kerr.PolicyViolation, "the change needs %d bytes of metadata, and the limit is %d", trial.size, MaxCommitBytes)
+	}
 	if err == nil || errors.Is(err, ErrUnfinished) {
 		*d = *trial
 	}
@@ -94,14 +102,21 @@ func (d *Draft) PutBroker(b Broker) {
 	d.write(brokerPath(b.ID), b, len(b.Rack)+len(b.Endpoints)*endpointBytes)
 }
 
+// PutBrokerConfigs replaces a broker's dynamic settings.
+func (d *Draft) PutBrokerConfigs(id int32, configs map[string]string) {
+	d.setBrokerConfigs(id, configs)
+	d.write(configsPath+strconv.Itoa(int(id)), configsDocument{id, configs}, encodedSize(configs))
+}
+
 // PutTopic adds a topic with no partitions yet, or replaces one with an edited copy of itself.
 func (d *Draft) PutTopic(t Topic) {
-	size := 0
-	for name, value := range t.Configs {
-		size += len(name) + len(value) + len(`"":"",`)
-	}
 	d.setTopic(&t)
-	d.write(topicPath(t.Name), t, size)
+	d.write(topicPath(t.Name), t, encodedSize(t.Configs))
+}
+
+func encodedSize(configs map[string]string) int {
+	encoded, _ := json.Marshal(configs) // never fails for strings
+	return len(encoded)
 }
 
 // DeleteTopic removes a topic with its partitions.

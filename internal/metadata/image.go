@@ -25,10 +25,11 @@ type Image struct {
 	// NextProducerID is the first id that no broker has reserved.
 	NextProducerID int64
 
-	brokers    map[int32]*Broker
-	topics     *immutable.Map[string, *Topic] // by topicKey
-	topicNames *immutable.Map[uuid.UUID, string]
-	partitions int
+	brokers       map[int32]*Broker
+	brokerConfigs map[int32]map[string]string
+	topics        *immutable.Map[string, *Topic] // by topicKey
+	topicNames    *immutable.Map[uuid.UUID, string]
+	partitions    int
 }
 
 // topicKey is the same for names that collide: as in Kafka, "a.b" and "a_b" cannot both exist.
@@ -67,6 +68,12 @@ func (im *Image) Broker(id int32) *Broker { return im.brokers[id] }
 func (im *Image) Brokers() []*Broker {
 	return slices.SortedFunc(maps.Values(im.brokers), func(a, b *Broker) int { return int(a.ID) - int(b.ID) })
 }
+
+// EveryBroker stands for a broker's id in BrokerConfigs, for the settings that all brokers share.
+const EveryBroker int32 = -1
+
+// BrokerConfigs returns the settings that were made for a broker at run time.
+func (im *Image) BrokerConfigs(id int32) map[string]string { return im.brokerConfigs[id] }
 
 // Live reports whether a broker is registered and not fenced.
 func (im *Image) Live(id int32) bool {
@@ -150,11 +157,18 @@ func (im *Image) Since(before *Image) Delta {
 
 // The setters below are for an image that is not yet shared. They leave what it shares with others untouched.
 
-func (im *Image) setBroker(b *Broker) {
-	brokers := make(map[int32]*Broker, len(im.brokers)+1)
-	maps.Copy(brokers, im.brokers)
-	brokers[b.ID] = b
-	im.brokers = brokers
+func (im *Image) setBroker(b *Broker) { im.brokers = with(im.brokers, b.ID, b) }
+
+func (im *Image) setBrokerConfigs(id int32, configs map[string]string) {
+	im.brokerConfigs = with(im.brokerConfigs, id, configs)
+}
+
+// with returns a copy of a small map that has one entry more.
+func with[V any](old map[int32]V, key int32, value V) map[int32]V {
+	next := make(map[int32]V, len(old)+1)
+	maps.Copy(next, old)
+	next[key] = value
+	return next
 }
 
 func (im *Image) setTopic(t *Topic) {

@@ -178,6 +178,9 @@ func (s *Session) Finish() (results []Result, id int32) {
 			now = nothingTold
 		}
 		gave := e.fetched.Records.Len() > 0
+		if gave {
+			e.fetched.CountAsSent()
+		}
 		news := gave || e.err != nil || e.fetched.Diverging != nil
 		if news || now != e.told || !s.incremental {
 			results = append(results, Result{Key: e.Key, Fetched: e.fetched, Err: e.err})

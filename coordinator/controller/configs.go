@@ -1,0 +1,68 @@
+package controller
+
+import (
+	"maps"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/metadata"
+)
+
+// Alteration is a change to the settings of one topic or broker.
+type Alteration struct {
+	Edits []config.Edit
+	// Replace drops every setting that the edits do not make.
+	Replace      bool
+	ValidateOnly bool
+}
+
+func (a Alteration) applied(scope config.Scope, current map[string]string) (map[string]string, error) {
+	if a.Replace {
+		current = nil
+	}
+	return config.Edited(scope, current, a.Edits)
+}
+
+// AlterTopic changes a topic's own settings.
+func AlterTopic(d *metadata.Draft, name string, a Alteration) error {
+	var t metadata.Topic
+	if current := d.Topic(name); current != nil {
+		t = *current
+	}
+	configs, err := a.applied(config.Topic, t.Configs)
+	if err == nil {
+		err = config.ValidateTopic(configs)
+	}
+	switch {
+	case name == "":
+		return errcode.New(kerr.InvalidRequest, "a topic's name cannot be empty")
+	case err != nil:
+		return errcode.New(kerr.InvalidConfig, "%w", err)
+	case d.Topic(name) == nil:
+		return errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
+	case !a.ValidateOnly && !maps.Equal(configs, t.Configs):
+		t.Configs = configs
+		d.PutTopic(t)
+	}
+	return nil
+}
+
+// AlterBroker changes the dynamic settings of one broker, or of metadata.EveryBroker.
+func AlterBroker(d *metadata.Draft, id int32, a Alteration) error {
+	configs, err := a.applied(config.Broker, d.BrokerConfigs(id))
+	if err == nil {
+		err = config.ValidateDynamic(configs)
+	}
+	if err != nil {
+		return errcode.New(kerr.InvalidRequest, "%w", err)
+	}
+	if _, set := configs[config.MinInSyncReplicas.Name]; set && id != metadata.EveryBroker {
+		return errcode.New(kerr.InvalidConfig, "all brokers must agree on %s: set it for the cluster or for a topic", config.MinInSyncReplicas.Name)
+	}
+	if !a.ValidateOnly && !maps.Equal(configs, d.BrokerConfigs(id)) {
+		d.PutBrokerConfigs(id, configs)
+	}
+	return nil
+}
