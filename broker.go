@@ -14,6 +14,7 @@ import (
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/metadata/embedded"
+	"github.com/klamm/klamm/internal/telemetry"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
@@ -27,12 +28,13 @@ type broker struct {
 	id        int32
 	settings  config.Values
 	logger    *slog.Logger
+	http      httpPort
 	listeners []listener
 	closers   []func() error
 }
 
-func startBroker(ctx context.Context, settings config.Values, logger *slog.Logger) (*broker, error) {
-	b := &broker{id: config.NodeID.Of(settings), settings: settings, logger: logger}
+func startBroker(ctx context.Context, settings config.Values, http httpPort, logger *slog.Logger) (*broker, error) {
+	b := &broker{id: config.NodeID.Of(settings), settings: settings, http: http, logger: logger}
 	if err := b.start(ctx); err != nil {
 		return nil, errors.Join(err, b.close())
 	}
@@ -67,7 +69,7 @@ func (b *broker) start(ctx context.Context) error {
 	b.serve(handlers.New(handlers.Options{
 		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: txn.NewProducerIDs(member.Commit),
 		Settings: b.settings, Logger: b.logger,
-	}))
+	}), telemetry.Broker{Partitions: replicas.Stats, Topics: replicas.Traffic, Positions: groups.Positions, Cleaner: dir.CleanerStats})
 	return nil
 }
 
@@ -111,9 +113,9 @@ func (b *broker) registration(dir *log.Dir) metadata.Broker {
 	return self
 }
 
-func (b *broker) serve(h *handlers.Handlers) {
+func (b *broker) serve(h *handlers.Handlers, sources telemetry.Broker) {
 	server := wire.NewServer(wire.Options{
-		APIs: h.APIs(), Logger: b.logger,
+		APIs: h.APIs(), Logger: b.logger, Hooks: b.measure(h.APIs(), sources),
 		MaxRequestBytes: config.MaxRequestBytes.Of(b.settings), Idle: config.ConnectionIdle.Of(b.settings),
 	})
 	b.onClose(server.Close)

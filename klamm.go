@@ -6,6 +6,7 @@ package klamm
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"sync"
@@ -19,6 +20,8 @@ type Config struct {
 	DataDir string
 	// Listen is HOST:PORT, where port 0 picks a free one. It stands for the setting listeners.
 	Listen string
+	// HTTP is HOST:PORT for /metrics, /healthz and /readyz. If it is empty, no HTTP port is opened.
+	HTTP string
 	// Settings have Kafka's names, as in server.properties.
 	Settings map[string]string
 	// Logger gets the broker's log. If it is nil, nothing is logged.
@@ -28,6 +31,7 @@ type Config struct {
 // Cluster is running brokers. A single broker is a cluster of one.
 type Cluster struct {
 	broker *broker
+	http   httpPort
 	close  func() error
 }
 
@@ -50,14 +54,22 @@ func Start(ctx context.Context, c Config) (*Cluster, error) {
 		logger = slog.New(slog.DiscardHandler)
 	}
 
-	b, err := startBroker(ctx, values, logger)
+	http, err := openHTTP(c.HTTP, logger)
 	if err != nil {
 		return nil, err
+	}
+	b, err := startBroker(ctx, values, http, logger)
+	if err != nil {
+		return nil, errors.Join(err, http.close())
 	}
 	if ignored := config.IgnoredAmong(config.Broker, settings); len(ignored) > 0 {
 		logger.Warn("ignoring settings that have no effect in Klamm", "settings", ignored)
 	}
-	return &Cluster{broker: b, close: sync.OnceValue(b.close)}, nil
+	http.setReady(true)
+	return &Cluster{broker: b, http: http, close: sync.OnceValue(func() error {
+		http.setReady(false)
+		return errors.Join(b.close(), http.close())
+	})}, nil
 }
 
 // Addrs returns HOST:PORT for each listener, to give to clients as their bootstrap servers.
@@ -68,6 +80,9 @@ func (c *Cluster) Addrs() []string {
 	}
 	return addrs
 }
+
+// HTTPAddr returns HOST:PORT of the HTTP server, or "" if Config.HTTP was empty.
+func (c *Cluster) HTTPAddr() string { return c.http.addr }
 
 // Close stops serving, syncs everything to disk, and waits for every goroutine. It may be called again.
 func (c *Cluster) Close() error { return c.close() }

@@ -31,6 +31,9 @@ func serveCommand() *cobra.Command {
 			if _, _, err := net.SplitHostPort(c.Listen); err != nil && cmd.Flags().Changed("listen") {
 				return fmt.Errorf("--listen takes HOST:PORT, not %q", c.Listen)
 			}
+			if _, _, err := net.SplitHostPort(c.HTTP); err != nil && cmd.Flags().Changed("http") {
+				return fmt.Errorf("--http takes HOST:PORT, not %q", c.HTTP)
+			}
 			if c.Settings, err = readSettings(args, overrides); err != nil {
 				return err
 			}
@@ -42,6 +45,7 @@ func serveCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR` (default ./klamm-data)")
 	cmd.Flags().StringVar(&c.Listen, "listen", "", "listen on `HOST:PORT`; port 0 picks a free one (default localhost:9092)")
+	cmd.Flags().StringVar(&c.HTTP, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
 	cmd.Flags().Int32Var(&id, "id", 1, "be broker `N`")
 	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value`; may be repeated")
 	return cmd
