@@ -265,7 +265,7 @@ func TestAbsentGroupIsDescribedAsDead(t *testing.T) {
 	if g := describedGroup(c, 5); g.State != "Dead" || g.ErrorCode != 0 {
 		t.Errorf("v5: %+v", g)
 	}
-	if g := describedGroup(c, 6); g.State != "Dead" || g.ErrorCode != kerr.GroupIDNotFound.Code || *g.ErrorMessage != "Group g not found." {
+	if g := describedGroup(c, 6); g.State != "Dead" || g.ErrorCode != kerr.GroupIDNotFound.Code || !strings.Contains(*g.ErrorMessage, `"g"`) {
 		t.Errorf("v6: %+v", g)
 	}
 }

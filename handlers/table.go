@@ -32,6 +32,8 @@ func (h *Handlers) APIs() []wire.API {
 		api(0, 5, large, later(h.syncGroup)),
 		api(0, 6, large, now(h.describeGroups)),
 		api(0, 5, small, now(h.listGroups)),
+		api(0, 3, large, now(h.deleteGroups)),
+		api(0, 0, large, now(h.offsetDelete)),
 		negotiating(api(0, 5, small, now(h.apiVersions))),
 		api(0, 7, large, now(h.createTopics)),
 		api(0, 6, large, now(h.deleteTopics)),

@@ -26,7 +26,7 @@ func (c *Coordinator) Describe(ctx context.Context, groupID string) (Description
 	err := c.withShard(ctx, groupID, func(s *shard) error {
 		g := s.groups[groupID]
 		if g == nil {
-			return errcode.New(kerr.GroupIDNotFound, "Group %s not found.", groupID)
+			return errcode.New(kerr.GroupIDNotFound, "there is no group named %q", groupID)
 		}
 		description = g.members.Describe()
 		return nil

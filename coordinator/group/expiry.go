@@ -1,16 +1,10 @@
 package group
 
 import (
-	"errors"
-	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 )
-
-const tombstonesPerWrite = 1000
 
 // scheduleSweep keeps the retention check running for exactly as long as the shard has groups.
 func (s *shard) scheduleSweep() {
@@ -55,7 +49,7 @@ func (s *shard) sweep() {
 			tombstones = append(tombstones, record.Group{Group: g.id})
 		}
 	}
-	s.writeTombstones(tombstones)
+	s.discard(tombstones)
 }
 
 // dropOrphans deletes, among the suspected topics, the offsets whose topic is gone. Readers skip them already.
@@ -74,7 +68,7 @@ func (s *shard) dropOrphans(suspected func(topic string) bool) {
 			}
 		}
 	}
-	s.writeTombstones(tombstones)
+	s.discard(tombstones)
 }
 
 func offsetTombstone(g *group, topic string, partition int32) record.Offset {
@@ -102,22 +96,9 @@ func (s *shard) unapplied() busyKeys {
 	return busy
 }
 
-// writeTombstones leaves what it cannot write to the next sweep.
-func (s *shard) writeTombstones(tombstones []record.Record) {
-	for chunk := range slices.Chunk(tombstones, tombstonesPerWrite) {
-		if err := s.writeSplitting(chunk); err != nil {
-			s.c.logger.Warn("cannot delete old offsets", "partition", s.partition, "error", err)
-			return
-		}
+// discard leaves what it cannot write to the next sweep.
+func (s *shard) discard(tombstones []record.Record) {
+	if err := s.writeTombstones(tombstones, func(error) {}); err != nil {
+		s.c.logger.Warn("cannot delete old offsets", "partition", s.partition, "error", err)
 	}
-}
-
-func (s *shard) writeSplitting(records []record.Record) error {
-	err := s.journal.Write(records, func(error) {})
-	if half := len(records) / 2; half > 0 && errors.Is(err, kerr.MessageTooLarge) {
-		if err = s.writeSplitting(records[:half]); err == nil {
-			err = s.writeSplitting(records[half:])
-		}
-	}
-	return err
 }

@@ -2,6 +2,7 @@ package classic
 
 import (
 	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/offsets"
 )
@@ -50,6 +51,16 @@ func (g *Group) Expiry() offsets.Expiry {
 	default:
 		return offsets.Expiry{}
 	}
+}
+
+// Reads returns a test of whether the members read a topic, which holds for every topic if their subscriptions are
+// unknown. Members that are not consumers give NON_EMPTY_GROUP.
+func (g *Group) Reads() (func(topic string) bool, error) {
+	if g.state != Empty && g.protocolType != consumerType {
+		return nil, kerr.NonEmptyGroup
+	}
+	topics, known := g.subscribedTopics()
+	return func(topic string) bool { return !known || topics[topic] }, nil
 }
 
 // subscribedTopics reads what every version of a consumer's subscription begins with: a version, then its topics.

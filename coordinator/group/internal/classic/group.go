@@ -115,6 +115,17 @@ func (g *Group) ProtocolType() string { return g.protocolType }
 // Vacant reports whether the group has no members and expects none.
 func (g *Group) Vacant() bool { return g.state == Empty && len(g.pending) == 0 }
 
+// Vacate takes back the ids that nobody has joined with yet. A group with members gives NON_EMPTY_GROUP.
+func (g *Group) Vacate() error {
+	if g.state != Empty {
+		return kerr.NonEmptyGroup
+	}
+	for id := range g.pending {
+		g.removePending(id)
+	}
+	return nil
+}
+
 // Bytes estimates the memory that the group holds for its members.
 func (g *Group) Bytes() int64 { return g.bytes + int64(len(g.protocolType)) }
 
