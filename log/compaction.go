@@ -31,10 +31,10 @@ func (l *Log) compact(ctx context.Context, keys func() *keymap.Map, now time.Tim
 	if err := l.rollIfOverdue(now); err != nil {
 		return err
 	}
-	horizon := l.horizon()
-	to, due := l.plan(now.UnixMilli(), horizon)
+	to, due := l.plan(now.UnixMilli(), l.horizon())
 	for began := time.Now(); due; due = l.Compacted() < to {
-		p := &pass{log: l, cuts: cuts}
+		horizon := l.horizon()
+		p := &pass{log: l, cuts: cuts, committed: horizon.Committed}
 		// Each pass has its own time, or a long compaction would use up the stay of the tombstones that it stamps last.
 		options := sieve.Options{To: to, NowMs: now.Add(time.Since(began)).UnixMilli(), CompactedEverywhere: horizon.CompactedEverywhere}
 		switch err := p.run(ctx, keys(), options); {
@@ -54,14 +54,15 @@ func (l *Log) compact(ctx context.Context, keys func() *keymap.Map, now time.Tim
 // pass goes over a log once. It holds no lock while it reads and writes segments, and checks before each swap that
 // nothing has overtaken it.
 type pass struct {
-	log    *Log
-	cuts   int64
-	config Config
-	sieve  *sieve.Sieve
+	log             *Log
+	cuts, committed int64
+	config          Config
+	sieve           *sieve.Sieve
 
-	// landmarks are the last offsets of the batches that stay even when empty: each producer's last, from which a
-	// replica learns its sequence, and the last of the pass, by which a consumer gets to the end.
-	landmarks map[int64]bool
+	// Two kinds of batch stay even when empty. A replica learns a producer's sequence from its last batch, which after
+	// a truncation may be its last committed one. And a consumer gets to the end by the last batch of the pass.
+	keepFrom map[int64]int64 // by producer
+	last     int64
 }
 
 func (p *pass) run(ctx context.Context, keys *keymap.Map, o sieve.Options) error {
@@ -87,10 +88,9 @@ func (p *pass) run(ctx context.Context, keys *keymap.Map, o sieve.Options) error
 		segments[len(segments)-1].Release()
 		segments = segments[:len(segments)-1]
 	}
-	p.landmarks = map[int64]bool{segments[len(segments)-1].Summary().End - 1: true}
+	p.last, p.keepFrom = segments[len(segments)-1].Summary().End-1, make(map[int64]int64, len(producers))
 	for _, state := range producers {
-		_, last := state.Last()
-		p.landmarks[last.LastOffset] = true
+		p.keepFrom[state.ID] = state.LastBelow(p.committed)
 	}
 	for len(segments) > 0 {
 		n := mergeable(segments, p.config)
@@ -142,10 +142,13 @@ func (p *pass) sift(b batch.Batch) (kept batch.Batch, changed bool, err error) {
 	if kept, changed, err = p.sieve.Sift(b); err != nil {
 		return nil, false, fmt.Errorf("the batch at offset %d: %w", b.BaseOffset(), err)
 	}
-	if kept.RecordCount() == 0 && !p.landmarks[kept.LastOffset()] {
-		return nil, true, nil
+	if kept.RecordCount() > 0 || kept.LastOffset() == p.last {
+		return kept, changed, nil
 	}
-	return kept, changed, nil
+	if from, live := p.keepFrom[kept.ProducerID()]; live && kept.LastOffset() >= from {
+		return kept, changed, nil
+	}
+	return nil, true, nil
 }
 
 // clean replaces some segments by one. A single one that would stay the same is not written again.

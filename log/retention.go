@@ -69,10 +69,15 @@ func (l *Log) applyRetention(now time.Time) error {
 }
 
 // expired counts the segments at the front that retention may remove, by Kafka's rules: first by size, as long as the
-// rest is no smaller than retention.bytes, and then by time. The caller holds l.mu.
+// rest is no smaller than retention.bytes, and then by time. Those below the log's start go under any policy. The
+// caller holds l.mu.
 func (l *Log) expired(nowMs, committed int64) (n int) {
-	if !l.config.Delete || l.syncErr != nil || len(l.segments) == 0 {
+	if l.syncErr != nil || len(l.segments) == 0 {
 		return 0
+	}
+	belowStart := l.segmentAt(l.start)
+	if !l.config.Delete {
+		return belowStart
 	}
 	segments := l.segments
 	if l.appendErr != nil || l.active().Summary().Size == 0 {
@@ -91,5 +96,5 @@ func (l *Log) expired(nowMs, committed int64) (n int) {
 		}
 		n++
 	}
-	return n
+	return max(n, belowStart)
 }

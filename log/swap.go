@@ -76,8 +76,8 @@ func (l *Log) replace(i, n int, with staged, start int64) error {
 
 	l.mu.Lock()
 	l.segments, l.start, l.staged = edit(l.segments), s.manifest.Start, s.manifest.Staged
-	l.epochs.DropBefore(l.segments[0].Base())
-	if l.rolled != nil { // meanwhile, with the old list
+	l.epochs.DropBefore(l.segments[0].Base() - 1) // LastEpoch may ask for that offset
+	if l.rolled != nil {                          // meanwhile, with the old list
 		l.rolled = l.capture()
 	}
 	l.mu.Unlock()
@@ -169,7 +169,8 @@ func (c *contents) finishSwap() (err error) {
 	return nil
 }
 
-// trimBefore cuts the segment before the staged one, which a truncation may have left too long.
+// trimBefore cuts the segment before the staged one, which a truncation may have left too long. It may look right
+// and still be too long on the disk.
 func (c *contents) trimBefore(base int64) error {
 	i := slices.IndexFunc(c.manifest.Segments, func(s segment.Summary) bool { return s.Base == base })
 	if i < 1 {
@@ -177,7 +178,7 @@ func (c *contents) trimBefore(base int64) error {
 	}
 	want := c.manifest.Segments[i-1]
 	name := segment.FileName(want.Base, segment.LogSuffix)
-	if size, err := c.folder.Size(name); err != nil || size <= want.Size {
+	if size, err := c.folder.Size(name); err != nil || size < want.Size {
 		return err
 	}
 	return c.folder.With(name, os.O_RDWR, func(file disk.File) error {

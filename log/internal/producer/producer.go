@@ -47,6 +47,16 @@ type State struct {
 // Last returns the producer's epoch and its last batch.
 func (s *State) Last() (epoch int16, last Stored) { return s.epoch, s.batches[s.count-1] }
 
+// LastBelow returns the last offset of the producer's last batch below end, or -1 if it remembers only later ones.
+func (s *State) LastBelow(end int64) int64 {
+	for _, stored := range slices.Backward(s.batches[:s.count]) {
+		if stored.LastOffset < end {
+			return stored.LastOffset
+		}
+	}
+	return -1
+}
+
 func (s *State) add(epoch int16, stored Stored) {
 	if epoch != s.epoch {
 		s.epoch, s.count = epoch, 0
