@@ -25,6 +25,10 @@ type saved struct {
 	snapshot bool
 }
 
+func (s *state) saved() saved {
+	return saved{exists: true, end: s.manifest.End(), snapshot: len(s.producers) > 0}
+}
+
 // capture returns the present state of a log that has segments. The caller holds l.mu.
 func (l *Log) capture() *state { return l.captureWith(l.segments) }
 
@@ -106,7 +110,7 @@ func (l *Log) save(s *state) error {
 			return l.syncFailed(err)
 		}
 	}
-	after := saved{exists: true, end: s.manifest.End(), snapshot: len(s.producers) > 0}
+	after := s.saved()
 	if err := l.syncBelow(min(after.end, logEnd)); err != nil { // Reset may save a later end
 		return err
 	}
@@ -133,13 +137,8 @@ func (l *Log) syncNewFolder() error {
 // writeState writes the manifest after all that it refers to.
 func (l *Log) writeState(s *state, before saved) error {
 	folder, end := l.home.Folder, s.manifest.End()
-	for i, seg := range s.segments {
-		if s.manifest.Segments[i].End < before.end {
-			continue
-		}
-		if err := seg.SyncIndexes(); err != nil {
-			return err
-		}
+	if err := s.syncIndexes(before); err != nil {
+		return err
 	}
 	if len(s.producers) > 0 {
 		if err := folder.Replace(snapshotName(end), producer.EncodeSnapshot(s.producers)); err != nil {
@@ -149,8 +148,24 @@ func (l *Log) writeState(s *state, before saved) error {
 	if err := folder.Replace(manifest.FileName, s.manifest.Encode()); err != nil {
 		return err
 	}
-	if before.snapshot && (before.end != end || len(s.producers) == 0) {
-		return folder.Remove(snapshotName(before.end))
+	return l.removeOldSnapshot(s, before)
+}
+
+func (s *state) syncIndexes(before saved) error {
+	for i, seg := range s.segments {
+		if s.manifest.Segments[i].End < before.end {
+			continue
+		}
+		if err := seg.SyncIndexes(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) removeOldSnapshot(s *state, before saved) error {
+	if before.snapshot && (before.end != s.manifest.End() || len(s.producers) == 0) {
+		return l.home.Folder.Remove(snapshotName(before.end))
 	}
 	return nil
 }

@@ -269,10 +269,12 @@ func (d *Dir) Close() error {
 	d.stopTicking()
 	d.chores.stop()
 
+	logs := d.openLogs()
+	err := d.checkpointAll(logs, manyLogs)
 	var group errgroup.Group
 	var unclean atomic.Bool
 	group.SetLimit(closers)
-	for _, l := range d.openLogs() {
+	for _, l := range logs {
 		group.Go(func() error {
 			ok, err := l.finish(errDirClosed)
 			if !ok {
@@ -282,7 +284,7 @@ func (d *Dir) Close() error {
 			return err
 		})
 	}
-	err := errors.Join(group.Wait(), d.tidy())
+	err = errors.Join(err, group.Wait(), d.tidy())
 	if err == nil && clean && !unclean.Load() {
 		err = d.root.Replace(cleanFile, []byte(cleanContent))
 	}

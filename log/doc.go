@@ -25,5 +25,5 @@
 // # Locks
 //
 // They are taken in this order: Log.appendMu, Log.syncMu, Log.mu, Dir.tidyMu, Dir.writeMu, Dir.mu. Log.mu is held for
-// the write of a batch, but not while segments are read or synced.
+// the write of a batch, but not while segments are read or synced. Only Close holds the locks of several logs.
 package log

@@ -176,8 +176,26 @@ func (f *Folder) Replace(name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := f.at(name, func(path string) error { return f.cache.fs.Rename(path+TempSuffix, path) }); err != nil {
+	if err := f.Adopt(name); err != nil {
 		return err
 	}
 	return f.Sync()
+}
+
+// Draft and Adopt are the halves of Replace, for a caller who follows each with SyncAll.
+func (f *Folder) Draft(name string, data []byte) error { return f.WriteFile(name+TempSuffix, data) }
+
+// Adopt puts a file's draft in its place.
+func (f *Folder) Adopt(name string) error {
+	return f.at(name, func(path string) error { return f.cache.fs.Rename(path+TempSuffix, path) })
+}
+
+// SyncAll is FS.SyncAll, for folders that do not move meanwhile.
+func (c *Cache) SyncAll(folders []*Folder) error {
+	paths := make([]string, len(folders))
+	for i, f := range folders {
+		paths[i] = f.Path("")
+	}
+	defer c.refund()
+	return c.spend(func() error { return c.fs.SyncAll(paths) })
 }

@@ -30,6 +30,9 @@ type FS interface {
 	// List returns the names in a folder, in any order.
 	List(path string) ([]string, error)
 	SyncDir(path string) error
+	// SyncAll makes every file and name in the folders durable, at once. It may fail with errors.ErrUnsupported.
+	// A write that failed is still reported by its own file's next Sync.
+	SyncAll(folders []string) error
 	// Space returns the bytes of the file system that holds path, and how many of them this process may still use.
 	Space(path string) (total, usable int64, err error)
 	// Lock makes the file if need be and locks it until Close or the end of the process. It fails with ErrLocked.

@@ -36,6 +36,7 @@ const (
 	Mkdir    Op = "mkdir"
 	List     Op = "list"
 	SyncDir  Op = "syncdir"
+	SyncAll  Op = "syncall"
 	Lock     Op = "lock"
 )
 

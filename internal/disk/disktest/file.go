@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"syscall"
 )
 
 type file struct {
@@ -64,10 +65,10 @@ func (f *file) Truncate(size int64) error {
 
 func (f *file) Sync() error {
 	return f.call(Sync, 0, func(injected error) error {
-		if injected == nil {
-			f.node.synced = f.node.onDisk(len(f.node.data), func() bool { return true })
+		if f.node.lostWrite {
+			f.node.lostWrite, injected = false, pathError(Sync, f.path, syscall.EIO)
 		}
-		clear(f.node.dirty)
+		f.node.syncFile(injected == nil)
 		return injected
 	})
 }

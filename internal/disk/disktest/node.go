@@ -18,6 +18,8 @@ type node struct {
 	dirty  map[int]bool
 	locked bool
 
+	lostWrite bool // for the next sync to report
+
 	entries, syncedEntries map[string]*node
 	changes                []change // from syncedEntries to entries
 }
@@ -46,6 +48,13 @@ func newFolder() *node {
 func (n *node) change(c change) {
 	c.apply(n.entries)
 	n.changes = append(n.changes, c)
+}
+
+func (n *node) syncFile(succeeds bool) {
+	if succeeds {
+		n.synced = n.onDisk(len(n.data), func() bool { return true })
+	}
+	clear(n.dirty)
 }
 
 func (n *node) syncFolder() { n.syncedEntries, n.changes = maps.Clone(n.entries), nil }
@@ -126,7 +135,7 @@ func (n *node) clone(done map[*node]*node) *node {
 		return done[n]
 	}
 	c := &node{
-		data: bytes.Clone(n.data), synced: n.synced, dirty: maps.Clone(n.dirty),
+		data: bytes.Clone(n.data), synced: n.synced, dirty: maps.Clone(n.dirty), lostWrite: n.lostWrite,
 		entries: maps.Clone(n.entries), syncedEntries: maps.Clone(n.syncedEntries), changes: slices.Clone(n.changes),
 	}
 	done[n] = c
