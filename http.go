@@ -26,7 +26,7 @@ func openHTTP(hostPort string, logger *slog.Logger) (httpPort, error) {
 	host, portText, splitErr := net.SplitHostPort(hostPort)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if splitErr != nil || portErr != nil {
-		return httpPort{}, fmt.Errorf("the HTTP address must be HOST:PORT, not %q", hostPort)
+		return httpPort{}, fmt.Errorf("the HTTP address must be HOST:PORT, with a port up to 65535, not %q", hostPort)
 	}
 	server, err := telemetry.NewServer(logger)
 	if err != nil {

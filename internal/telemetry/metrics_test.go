@@ -1,0 +1,37 @@
+package telemetry
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/internal/doctest"
+	"github.com/klamm/klamm/log"
+	"github.com/klamm/klamm/replica"
+)
+
+func TestReferencePageListsEveryMetric(t *testing.T) {
+	var table strings.Builder
+	table.WriteString("| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n")
+	for _, m := range append([]metric{requestDuration}, metrics...) {
+		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", m.name, m.kind, strings.Join(m.labels, ", "), m.help)
+	}
+	doctest.Section(t, "../../docs/metrics.md", "metrics", table.String())
+}
+
+func blank[T any](count int) func() iter.Seq[T] {
+	return func() iter.Seq[T] { return slices.Values(make([]T, count)) }
+}
+
+func TestOffsetsBeyondTheLimitAreCountedAsOmitted(t *testing.T) {
+	bs := brokers{list: []*registered{{Broker: Broker{
+		Positions: blank[group.Position](maxPositions + 3), Partitions: blank[replica.Stats](0), Topics: blank[replica.Traffic](0),
+		Cleaner: func() log.CleanerStats { return log.CleanerStats{} },
+	}}}}
+	if s := bs.snapshots()[0]; len(s.positions) != maxPositions || s.omittedPositions != 3 {
+		t.Errorf("%d are shown, and %d omitted", len(s.positions), s.omittedPositions)
+	}
+}
