@@ -18,7 +18,7 @@ ifeq ($(shell uname),Darwin)
 export PATH := $(shell brew --prefix)/opt/openjdk/bin:$(PATH)
 endif
 
-.PHONY: build cross test test-go test-compat test-full test-readme test-image compat-kafka bench lint tools linter clean
+.PHONY: build cross test test-go test-compat test-full test-tools test-readme test-image compat-kafka bench lint tools linter clean
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -37,7 +37,10 @@ test-go:
 test-compat: tools
 	$(COMPAT_TEST) -tags compat ./compat-tests/... $(ARGS)
 
-test-full: test lint cross test-readme test-image compat-kafka
+test-full: test lint cross test-tools test-readme test-image compat-kafka
+
+test-tools: tools
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
 
 test-readme:
 	@$(INSTALL) kcat git
