@@ -97,7 +97,7 @@ func agrees(t tester, l *Log, sent []batch.Batch, cleanable int64) {
 				t.Fatalf("key %q occurs twice below %d", e.key, compacted)
 			}
 			got, present[e.key] = got[1:], e.Offset
-		case e.Offset < latest[e.key] && !(e.value == "" && older && e.Offset < compacted):
+		case e.Offset < latest[e.key] && (e.value != "" || !older || e.Offset >= compacted):
 		case e.Offset < cleanable && e.value == "" && !older:
 		default:
 			t.Fatalf("record %+v is missing", e)
