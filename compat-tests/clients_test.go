@@ -74,6 +74,9 @@ func parseRecords(t *testing.T, output string) []record {
 		if err := json.Unmarshal([]byte(line), &r); err != nil {
 			t.Fatalf("%v in %q", err, line)
 		}
+		if len(r.Headers) == 0 { // Java prints an empty list, and kcat none
+			r.Headers = nil
+		}
 		records = append(records, r)
 	}
 	return records
