@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	workloads = []workload{start, inAndOut}
+	workloads = []workload{start, inAndOut, compaction}
 	brokers   = []harness.Kind{harness.Klamm, harness.Kafka}
 )
 

@@ -16,9 +16,10 @@ const runTimeout = 10 * time.Minute
 
 // A workload measures its metrics once, on a broker that has just started with an empty folder.
 type workload struct {
-	name    string
-	metrics []*metric
-	measure func(context.Context, *harness.Broker) (sample, error)
+	name     string
+	metrics  []*metric
+	settings map[string]string // of the broker
+	measure  func(context.Context, *harness.Broker) (sample, error)
 }
 
 // A metric is one row of the table.
@@ -33,7 +34,7 @@ type sample map[*metric]float64
 func (w workload) runOn(ctx context.Context, kind harness.Kind) (s sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	broker, err := harness.Start(harness.Options{Kind: kind})
+	broker, err := harness.Start(harness.Options{Kind: kind, Settings: w.settings})
 	if err != nil {
 		return nil, err
 	}
