@@ -90,6 +90,9 @@ func (h *Handlers) alterResource(d *metadata.Draft, r alteredResource, how contr
 	}
 	switch r.ResourceType {
 	case kmsg.ConfigResourceTypeTopic:
+		if err := controller.CheckTopicName(r.ResourceName); err != nil && r.ResourceName != "" {
+			return err
+		}
 		return controller.AlterTopic(d, r.ResourceName, how)
 	case kmsg.ConfigResourceTypeBroker:
 		id, err := h.configuredBroker(r.ResourceName)

@@ -132,6 +132,9 @@ func (h *Handlers) createdTopic(t controller.NewTopic, err error) kmsg.CreateTop
 	}
 	topic.TopicID, topic.NumPartitions, topic.ReplicationFactor = t.ID, t.Partitions, t.ReplicationFactor
 	for _, s := range h.values(h.cluster.Image()).ForTopic(t.Configs).Describe(config.Topic) {
+		if text, own := t.Configs[s.Name]; own {
+			s.Value = &text // Kafka repeats it here as it was spelled
+		}
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: s.Name, Value: s.Value, Source: int8(s.Source)})
 	}
 	return topic

@@ -13,12 +13,19 @@ import (
 
 func (h *Handlers) deleteRecords(_ context.Context, _ *wire.Call, req *kmsg.DeleteRecordsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DeleteRecordsResponse)
+	set := newPartitionSet[kmsg.DeleteRecordsRequestTopicPartition]()
 	for _, t := range req.Topics {
-		topic := kmsg.DeleteRecordsResponseTopic{Topic: t.Topic}
 		for _, asked := range t.Partitions {
-			start, err := h.deleteRecordsOf(t.Topic, asked)
+			set.add(t.Topic, asked.Partition, asked)
+		}
+	}
+	for _, name := range set.topics {
+		topic := kmsg.DeleteRecordsResponseTopic{Topic: name}
+		for _, index := range set.partitions[name] {
+			asked := set.asked[topicPartition{name, index}]
+			start, err := h.deleteRecordsOf(name, asked[len(asked)-1])
 			topic.Partitions = append(topic.Partitions,
-				kmsg.DeleteRecordsResponseTopicPartition{Partition: asked.Partition, LowWatermark: start, ErrorCode: errcode.Of(err)})
+				kmsg.DeleteRecordsResponseTopicPartition{Partition: index, LowWatermark: start, ErrorCode: errcode.Of(err)})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}

@@ -32,6 +32,7 @@ func (h *Handlers) deleteTopics(ctx context.Context, _ *wire.Call, req *kmsg.Del
 		switch t, err := h.deletable(image, ref, entries); {
 		case syncErr != nil:
 			resp.Topics = append(resp.Topics, deletedTopic(ref, syncErr))
+		case err == nil && ref.named && entries[topicRef{id: t.ID}] == 1: // refused under its id
 		case err == nil:
 			doomed = append(doomed, t)
 		case t != nil:

@@ -44,7 +44,11 @@ func (h *Handlers) describeResource(
 	for _, s := range settings {
 		// An empty list of names, like a null one, asks for all.
 		if len(asked.ConfigNames) == 0 || slices.Contains(asked.ConfigNames, s.Name) {
-			entries = append(entries, describeSetting(req, values, s))
+			entry := describeSetting(req, values, s)
+			if asked.ResourceType == kmsg.ConfigResourceTypeBroker && asked.ResourceName == "" {
+				entry.ConfigSynonyms = slices.DeleteFunc(entry.ConfigSynonyms, func(o configSynonym) bool { return o.Source != entry.Source })
+			}
+			entries = append(entries, entry)
 		}
 	}
 	return entries, err
@@ -85,6 +89,8 @@ func namedTopic(image *metadata.Image, name string) (*metadata.Topic, error) {
 	return nil, errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
 }
 
+type configSynonym = kmsg.DescribeConfigsResponseResourceConfigConfigSynonym
+
 func describeSetting(req *kmsg.DescribeConfigsRequest, values config.Values, s config.Described) kmsg.DescribeConfigsResponseResourceConfig {
 	entry := kmsg.DescribeConfigsResponseResourceConfig{
 		Name: s.Name, Value: s.Value, Source: kmsg.ConfigSource(s.Source), IsDefault: s.Source == config.FromDefault,
@@ -100,7 +106,7 @@ func describeSetting(req *kmsg.DescribeConfigsRequest, values config.Values, s c
 	}
 	if req.IncludeSynonyms {
 		for _, origin := range values.Synonyms(d) {
-			entry.ConfigSynonyms = append(entry.ConfigSynonyms, kmsg.DescribeConfigsResponseResourceConfigConfigSynonym{
+			entry.ConfigSynonyms = append(entry.ConfigSynonyms, configSynonym{
 				Name: origin.Definition.Name, Value: &origin.Text, Source: kmsg.ConfigSource(origin.Source),
 			})
 		}

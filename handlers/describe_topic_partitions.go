@@ -39,13 +39,11 @@ func (h *Handlers) describeTopicPartitions(_ context.Context, _ *wire.Call, req 
 	room := max(min(req.ResponsePartitionLimit, maxPartitionsPerPage), 1)
 	first, _ := slices.BinarySearch(names, from.Topic)
 	for _, name := range slices.Compact(names[first:]) {
-		t, err := namedTopic(image, name)
-		if room == 0 && t != nil {
+		if room == 0 {
 			resp.NextCursor = &kmsg.DescribeTopicPartitionsResponseNextCursor{Topic: name}
 			break
-		} else if room == 0 {
-			continue
 		}
+		t, err := namedTopic(image, name)
 		topic, index := pagedTopic(name, err), int32(0)
 		topic.AuthorizedOperations = topicOperations
 		if name == from.Topic {

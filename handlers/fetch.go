@@ -38,11 +38,11 @@ func (h *Handlers) fetch(_ context.Context, _ *wire.Call, req *kmsg.FetchRequest
 	longest := millis(req.MaxWaitMillis)
 
 	if session.Read(find, limits) || longest <= 0 {
-		return finishFetch(session, resp, committedOnly)
+		return h.finishFetch(session, resp, committedOnly)
 	}
 	return wire.Reply{Later: func(ctx context.Context) wire.Reply {
 		session.Wait(ctx, find, limits, longest)
-		return finishFetch(session, resp, committedOnly)
+		return h.finishFetch(session, resp, committedOnly)
 	}}
 }
 
@@ -54,7 +54,7 @@ func sessionRequest(req *kmsg.FetchRequest) fetchsession.Request {
 				Key: fetchsession.Key{Topic: t.Topic, TopicID: t.TopicID, Partition: p.Partition},
 				ReadOptions: replica.ReadOptions{
 					Offset: p.FetchOffset, MaxBytes: int(p.PartitionMaxBytes),
-					LeaderEpoch: p.CurrentLeaderEpoch, LastFetchedEpoch: max(p.LastFetchedEpoch, replica.AnyEpoch),
+					LeaderEpoch: max(p.CurrentLeaderEpoch, replica.AnyEpoch), LastFetchedEpoch: max(p.LastFetchedEpoch, replica.AnyEpoch),
 				},
 			})
 		}
@@ -67,7 +67,7 @@ func sessionRequest(req *kmsg.FetchRequest) fetchsession.Request {
 	return r
 }
 
-func finishFetch(session *fetchsession.Session, resp *kmsg.FetchResponse, committedOnly bool) wire.Reply {
+func (h *Handlers) finishFetch(session *fetchsession.Session, resp *kmsg.FetchResponse, committedOnly bool) wire.Reply {
 	results, id := session.Finish()
 	resp.SessionID = id
 	reply := wire.Reply{Response: resp}
@@ -78,6 +78,9 @@ func finishFetch(session *fetchsession.Session, resp *kmsg.FetchResponse, commit
 			resp.Topics, first = append(resp.Topics, kmsg.FetchResponseTopic{Topic: result.Topic, TopicID: result.TopicID}), i
 		}
 		partitions[i] = fetchedPartition(result, resp.Version, committedOnly)
+		if code := partitions[i].ErrorCode; resp.Version >= 16 && (code == kerr.NotLeaderForPartition.Code || code == kerr.FencedLeaderEpoch.Code) {
+			h.nameLeader(&partitions[i], result.Key)
+		}
 		resp.Topics[len(resp.Topics)-1].Partitions = partitions[first : i+1]
 		if result.Records.Len() > 0 {
 			reply.Records = append(reply.Records, wire.Records{Field: &partitions[i].RecordBatches, From: result.Records})
@@ -86,18 +89,30 @@ func finishFetch(session *fetchsession.Session, resp *kmsg.FetchResponse, commit
 	return reply
 }
 
+// nameLeader tells a reader that was refused who leads now, and in which epoch (KIP-951).
+func (h *Handlers) nameLeader(answer *kmsg.FetchResponseTopicPartition, key fetchsession.Key) {
+	if t := h.cluster.Image().TopicByID(key.TopicID); t != nil {
+		if p := t.Partition(key.Partition); p != nil {
+			answer.CurrentLeader.LeaderID, answer.CurrentLeader.LeaderEpoch = p.Leader, p.LeaderEpoch
+		}
+	}
+}
+
 func fetchedPartition(result fetchsession.Result, version int16, committedOnly bool) kmsg.FetchResponseTopicPartition {
 	p := kmsg.NewFetchResponseTopicPartition()
 	p.Partition, p.HighWatermark = result.Partition, -1
 	p.RecordBatches = []byte{} // clients cannot read null here
 	if result.Err != nil {
 		p.ErrorCode = storageErrorFor(version >= 6, result.Err)
+		if p.ErrorCode == kerr.UnknownTopicOrPartition.Code || p.ErrorCode == kerr.UnknownTopicID.Code {
+			p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{} // as in Kafka, and null after other errors
+		}
 		return p
 	}
 	p.LogStartOffset, p.HighWatermark, p.LastStableOffset = result.LogStart, result.HighWatermark, result.HighWatermark
 	if result.Diverging != nil {
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = result.Diverging.Epoch, result.Diverging.End
-	} else if committedOnly {
+	} else if committedOnly && !result.TooLarge {
 		p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
 	}
 	return p

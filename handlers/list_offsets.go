@@ -26,28 +26,23 @@ var specialTimestamps = map[int64]int16{
 
 var noOffset = log.Found{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
 
-type topicPartition struct {
-	topic     string
-	partition int32
-}
-
 func (h *Handlers) listOffsets(_ context.Context, _ *wire.Call, req *kmsg.ListOffsetsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.ListOffsetsResponse)
-	entries := map[topicPartition]int{}
+	set := newPartitionSet[kmsg.ListOffsetsRequestTopicPartition]()
 	for _, t := range req.Topics {
 		for _, asked := range t.Partitions {
-			entries[topicPartition{t.Topic, asked.Partition}]++
+			set.add(t.Topic, asked.Partition, asked)
 		}
 	}
-	for _, t := range req.Topics {
-		topic := kmsg.ListOffsetsResponseTopic{Topic: t.Topic}
-		for _, asked := range t.Partitions {
+	for _, name := range set.topics {
+		topic := kmsg.ListOffsetsResponseTopic{Topic: name}
+		for _, index := range set.partitions[name] {
 			found, err := noOffset, error(kerr.InvalidRequest)
-			if entries[topicPartition{t.Topic, asked.Partition}] == 1 {
-				found, err = h.listOffset(req.Version, t.Topic, asked)
+			if asked := set.asked[topicPartition{name, index}]; len(asked) == 1 {
+				found, err = h.listOffset(req.Version, name, asked[0])
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
-				Partition: asked.Partition, ErrorCode: errcode.Of(err),
+				Partition: index, ErrorCode: errcode.Of(err),
 				Offset: found.Offset, Timestamp: found.Timestamp, LeaderEpoch: found.LeaderEpoch,
 			})
 		}

@@ -43,7 +43,7 @@ func TestListOffsetsRefusesWhatItsVersionLacks(t *testing.T) {
 	_, c := brokerWithTopic(t, 1)
 	expectCode(t, listedOffsets(c, 6, -3)[0].ErrorCode, kerr.UnsupportedVersion)
 	expectCode(t, listedOffsets(c, 11, -7)[0].ErrorCode, kerr.UnsupportedVersion)
-	expectCode(t, listedOffsets(c, 1, -1, -2)[1].ErrorCode, kerr.InvalidRequest)
+	expectCode(t, listedOffsets(c, 1, -1, -2)[0].ErrorCode, kerr.InvalidRequest)
 }
 
 func TestLeaderEpochAgreesEverywhereAfterARestart(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -36,6 +37,7 @@ func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.Produce
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	var waiting []unsettled
 	var refused refusals
+	transactionErr := checkTransactionalID(req)
 	for i := range req.Topics {
 		t, topic := &req.Topics[i], &resp.Topics[i]
 		topic.Topic, topic.TopicID = t.Topic, t.TopicID
@@ -44,7 +46,10 @@ func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.Produce
 			sent, answer := &t.Partitions[j], &topic.Partitions[j]
 			answer.Default()
 			answer.Partition = sent.Partition
-			receipt, err := h.produceTo(call, req, t, sent, answer)
+			receipt, err := replica.Receipt{}, transactionErr
+			if err == nil {
+				receipt, err = h.produceTo(call, req, t, sent, answer)
+			}
 			if err != nil {
 				refuseBatch(answer, req.Version, err)
 				refused.listRecords(answer, err)
@@ -73,6 +78,9 @@ func (h *Handlers) produceTo(
 	sent *kmsg.ProduceRequestTopicPartition, answer *kmsg.ProduceResponseTopicPartition,
 ) (replica.Receipt, error) {
 	p, err := h.leader(req.Version >= 13, t.Topic, t.TopicID, sent.Partition)
+	if err == nil {
+		err = batch.CheckFraming(sent.Records, req.Version >= 7)
+	}
 	switch {
 	case err != nil:
 		return replica.Receipt{}, err
@@ -80,15 +88,37 @@ func (h *Handlers) produceTo(
 		return replica.Receipt{}, errcode.New(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1, not %d", req.Acks)
 	case metadata.Internal(p.Topic()):
 		return replica.Receipt{}, errcode.New(kerr.InvalidTopicException, "only the broker writes to %s", p.Topic())
-	case len(sent.Records) >= batch.HeaderSize && batch.Batch(sent.Records).Transactional():
+	case transactional(sent.Records):
 		return replica.Receipt{}, errcode.New(kerr.InvalidTxnState, "transactions are not supported")
 	}
 	receipt, err := p.Produce(sent.Records, replica.AppendOptions{
 		AcksAll: req.Acks == acksAll, LeaderEpoch: replica.AnyEpoch, RefuseZstd: req.Version < 7,
 		FirstBatchFailed: firstBatchFailed(call, sent.Records),
 	})
-	answer.BaseOffset, answer.LogAppendTime, answer.LogStartOffset = receipt.BaseOffset, receipt.LogAppendTime, p.LogStart()
+	answer.BaseOffset, answer.LogAppendTime = receipt.BaseOffset, receipt.LogAppendTime
+	if err == nil || !slices.Contains(withoutLogStart, errcode.Of(err)) {
+		answer.LogStartOffset = p.LogStart()
+	}
 	return receipt, err
+}
+
+// withoutLogStart lists the failed appends for which Kafka leaves out where the log starts.
+var withoutLogStart = []int16{
+	kerr.CorruptMessage.Code, kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code, kerr.NotLeaderForPartition.Code, kerr.KafkaStorageError.Code,
+}
+
+func transactional(records []byte) bool {
+	return len(records) >= batch.HeaderSize && batch.Batch(records).Transactional()
+}
+
+// checkTransactionalID refuses a whole request if it has a transactional batch and names no transaction.
+func checkTransactionalID(req *kmsg.ProduceRequest) error {
+	for i := 0; i < len(req.Topics) && req.TransactionID == nil; i++ {
+		if slices.ContainsFunc(req.Topics[i].Partitions, func(p kmsg.ProduceRequestTopicPartition) bool { return transactional(p.Records) }) {
+			return errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
+		}
+	}
+	return nil
 }
 
 func settle(waiting []unsettled, reply wire.Reply, version int16, timeout time.Duration) wire.Reply {

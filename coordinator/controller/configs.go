@@ -52,10 +52,10 @@ func AlterTopic(d *metadata.Draft, name string, a Alteration) error {
 // AlterBroker changes the dynamic settings of one broker, or of metadata.EveryBroker.
 func AlterBroker(d *metadata.Draft, id int32, a Alteration) error {
 	configs, err := a.applied(config.Broker, d.BrokerConfigs(id))
-	if err == nil {
-		err = config.ValidateDynamic(configs)
-	}
 	if err != nil {
+		return errcode.New(kerr.InvalidConfig, "%w", err)
+	}
+	if err := config.ValidateDynamic(configs); err != nil {
 		return errcode.New(kerr.InvalidRequest, "%w", err)
 	}
 	if _, set := configs[config.MinInSyncReplicas.Name]; set && id != metadata.EveryBroker {

@@ -85,6 +85,9 @@ func checkNameIsFree(image *metadata.Image, t NewTopic) error {
 	if err := CheckTopicName(t.Name); err != nil {
 		return err
 	}
+	if t.Name == "__cluster_metadata" { // Kafka's tools take it for its controllers' log
+		return errcode.New(kerr.InvalidRequest, "the topic name %q is reserved", t.Name)
+	}
 	switch other := image.TopicNamedLike(t.Name); {
 	case other == nil || other.ID == t.ID:
 		return nil

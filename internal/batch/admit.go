@@ -46,6 +46,9 @@ func Admit(data []byte, rules Rules, nowMs int64) (Batch, error) {
 	if err != nil {
 		return nil, err
 	}
+	if b.ProducerID() >= 0 && b.ProducerEpoch() < -1 {
+		return nil, errcode.New(kerr.InvalidProducerEpoch, "the batch of producer %d has the epoch %d, and none is below -1", b.ProducerID(), b.ProducerEpoch())
+	}
 	if to := rules.Recompress; to != nil && to.Codec != b.Codec() {
 		if b, err = b.recompress(*to, rules.MaxBytes); err != nil {
 			return nil, err
@@ -62,6 +65,12 @@ func Admit(data []byte, rules Rules, nowMs int64) (Batch, error) {
 		b.seal()
 	}
 	return b, nil
+}
+
+// CheckFraming is the first of Admit's checks, which needs no topic: data must be one batch of the current format.
+func CheckFraming(data []byte, allowZstd bool) error {
+	_, err := onlyBatch(data, allowZstd)
+	return err
 }
 
 // onlyBatch finds the batch in data. Like Kafka it drops a fragment of a second one without complaint.

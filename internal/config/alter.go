@@ -57,8 +57,8 @@ func Edited(scope Scope, settings map[string]string, edits []Edit) (map[string]s
 
 func editedList(current string, edit Edit) string {
 	items := splitList(strings.TrimSpace(current))
-	for _, item := range splitList(strings.TrimSpace(edit.Value)) {
-		if edit.Operation == Subtract {
+	for item := range strings.SplitSeq(edit.Value, ",") {
+		if item = strings.TrimSpace(item); edit.Operation == Subtract {
 			items = slices.DeleteFunc(items, func(other string) bool { return other == item })
 		} else if !slices.Contains(items, item) {
 			items = append(items, item)

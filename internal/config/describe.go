@@ -38,20 +38,34 @@ func (v Values) Describe(scope Scope) []Described {
 }
 
 // Synonyms lists the origins of a setting as Kafka does: by source, from the first that has the broker's main name.
+// A topic's own value is in its plain spelling, and a broker's as it was given.
 func (v Values) Synonyms(d *Definition) []Origin {
-	origins := slices.SortedStableFunc(v.Origins(d), func(a, b Origin) int { return int(a.Source - b.Source) })
-	main := d
+	main, family := d, d.family()
 	if d.Scope == Topic && len(d.Synonyms) > 0 {
 		main = d.Synonyms[0]
 	}
+	var origins []Origin
 	reached := false
-	return slices.DeleteFunc(origins, func(o Origin) bool {
-		if o.Definition.Scope == Topic {
-			return o.Source != FromTopic
+	for _, o := range slices.SortedStableFunc(v.Origins(family), func(a, b Origin) int { return int(a.Source - b.Source) }) {
+		switch reached = reached || o.Definition == main && main.Scope == Broker; {
+		case o.Source == FromTopic:
+			origins = append(origins, Origin{d, FromTopic, o.textFor(d)})
+		case reached && o.Definition.Scope == Broker && (family.Scope == Topic || o.Definition == d):
+			origins = append(origins, o)
 		}
-		reached = reached || o.Definition == main
-		return !reached
-	})
+	}
+	return origins
+}
+
+// family returns the definition whose origins Kafka lists for d: the topic setting that d is or gives a default to,
+// or else d.
+func (d *Definition) family() *Definition {
+	for _, t := range definitions[Topic] {
+		if t == d || slices.Contains(t.Synonyms, d) {
+			return t
+		}
+	}
+	return d
 }
 
 // textFor spells a value the way Kafka reports it for d, whose unit may differ from the synonym's that was set.
@@ -60,15 +74,32 @@ func (o Origin) textFor(d *Definition) string {
 	parsed, _ := o.Definition.parse(text)
 	switch value := parsed.(type) {
 	case time.Duration:
+		count, _ := strconv.ParseInt(text, 10, 64)
 		if o.Definition.Type != d.Type && value < 0 {
-			return "-1"
+			count = -1
 		} else if o.Definition.Type != d.Type {
-			return strconv.FormatInt(value.Milliseconds(), 10)
+			count = value.Milliseconds()
 		}
+		return strconv.FormatInt(count, 10)
+	case float64:
+		return javaRatio(value)
 	case bool, int, int16, int32, int64:
 		return fmt.Sprint(value)
 	case []string:
 		return strings.Join(value, ",")
 	}
 	return text
+}
+
+// javaRatio spells a number from 0 to 1 as Java does: "1.0", "0.25", "1.0E-4".
+func javaRatio(n float64) string {
+	digits, exponent := strconv.FormatFloat(n, 'f', -1, 64), ""
+	if n > 0 && n < 1e-3 {
+		digits, exponent, _ = strings.Cut(strconv.FormatFloat(n, 'e', -1, 64), "e-")
+		exponent = "E-" + strings.TrimLeft(exponent, "0")
+	}
+	if !strings.Contains(digits, ".") {
+		digits += ".0"
+	}
+	return digits + exponent
 }

@@ -164,7 +164,7 @@ const Forever = time.Duration(math.MaxInt64)
 func duration(typ Type, unit time.Duration, least int64) kind[time.Duration] {
 	count := longFrom(least)
 	if typ == Int {
-		count = whole(Int, least, math.MaxInt32)
+		count = whole(Int, max(least, math.MinInt32), math.MaxInt32)
 	}
 	return kind[time.Duration]{typ: typ, parse: func(text string) (time.Duration, error) {
 		n, err := count.parse(text)

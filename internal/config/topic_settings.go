@@ -73,9 +73,9 @@ var (
 		"How long a record may wait for compaction.").withBrokerDefault("log.cleaner.max.compaction.lag.ms")
 
 	Retention = topic("retention.ms", millis(-1), "604800000", "The age at which a segment is deleted; -1 for never.").or(
-		broker("log.retention.ms", millis(math.MinInt64), unset, "The default for retention.ms.").dynamic(),
-		broker("log.retention.minutes", duration(Int, time.Minute, math.MinInt32), unset, "log.retention.ms in minutes."),
-		broker("log.retention.hours", duration(Int, time.Hour, math.MinInt32), "168", "log.retention.ms in hours."))
+		broker("log.retention.ms", brokerRetention(Long, time.Millisecond), unset, "The default for retention.ms.").dynamic(),
+		broker("log.retention.minutes", brokerRetention(Int, time.Minute), unset, "log.retention.ms in minutes."),
+		broker("log.retention.hours", brokerRetention(Int, time.Hour), "168", "log.retention.ms in hours."))
 	RetentionBytes = topic("retention.bytes", longFrom(math.MinInt64), "-1",
 		"The size of a partition above which its oldest segments are deleted; -1 for any.").withBrokerDefault("log.retention.bytes")
 	DeleteRetention = topic("delete.retention.ms", millis(0), "86400000",
@@ -106,6 +106,18 @@ var (
 )
 
 const forTiers = "For tiered storage."
+
+// brokerRetention refuses 0, as Kafka does: it would empty every topic.
+func brokerRetention(typ Type, unit time.Duration) kind[time.Duration] {
+	count := duration(typ, unit, math.MinInt64)
+	return kind[time.Duration]{typ: typ, parse: func(text string) (time.Duration, error) {
+		age, err := count.parse(text)
+		if err == nil && age == 0 {
+			return 0, errors.New("it must be at least 1, or -1 for never")
+		}
+		return age, err
+	}}
+}
 
 var gzipLevel = kind[int]{typ: Int, parse: func(text string) (int, error) {
 	level, err := whole(Int, -1, 9).parse(text)

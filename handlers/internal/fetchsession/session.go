@@ -32,6 +32,8 @@ type Result struct {
 	Key
 	replica.Fetched
 	Err error
+	// TooLarge says that the response had room left, but not for the partition's first batch.
+	TooLarge bool
 }
 
 // Limits bound one response.
@@ -64,6 +66,7 @@ type entry struct {
 
 	fetched replica.Fetched
 	err     error
+	hadRoom bool
 	told    offsets
 
 	watched *replica.Partition
@@ -149,6 +152,7 @@ func (s *Session) read(e *entry, find Find, room int, first bool) {
 	if e.fetched, e.err = (replica.Fetched{}), err; err == nil {
 		options := e.ReadOptions
 		options.MaxBytes, options.AtLeastOne = max(min(options.MaxBytes, room), 0), first
+		e.hadRoom = options.MaxBytes > 0
 		e.fetched, e.err = p.Read(options)
 	}
 }
@@ -183,7 +187,7 @@ func (s *Session) Finish() (results []Result, id int32) {
 		}
 		news := gave || e.err != nil || e.fetched.Diverging != nil
 		if news || now != e.told || !s.incremental {
-			results = append(results, Result{Key: e.Key, Fetched: e.fetched, Err: e.err})
+			results = append(results, Result{Key: e.Key, Fetched: e.fetched, Err: e.err, TooLarge: e.hadRoom && e.fetched.More && !gave})
 		}
 		if gave && s.incremental {
 			s.turns++
