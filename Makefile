@@ -18,7 +18,7 @@ ifeq ($(shell uname),Darwin)
 export PATH := $(shell brew --prefix)/opt/openjdk/bin:$(PATH)
 endif
 
-.PHONY: build cross test test-go test-compat test-full test-tools test-readme test-image compat-kafka bench lint tools linter clean
+.PHONY: build cross test test-go test-compat parity test-full test-tools test-readme test-image compat-kafka bench lint tools linter clean
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -28,14 +28,18 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
 	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' ./...
 
-test: test-go test-compat
+test: test-go test-compat parity
 
 test-go:
 	@$(INSTALL) cc
 	CGO_ENABLED=1 go test -race ./...
 
 test-compat: tools
-	$(COMPAT_TEST) -tags compat ./compat-tests/... $(ARGS)
+	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -v /parity$$) $(ARGS)
+
+# Its scenarios mostly wait for Kafka, so more of them run at once than there are cores.
+parity: tools
+	cd compat-tests/parity && $(COMPAT_TEST) -tags compat -parallel 8 $(ARGS)
 
 test-full: test lint cross test-tools test-readme test-image compat-kafka
 

@@ -1,0 +1,177 @@
+//go:build compat
+
+package parity
+
+// differences is the one list of them, in the order of docs/compatibility.md.
+var differences = []difference{
+	// Features.
+	{
+		name:  "missing-features",
+		kafka: "Has the APIs and features of transactions, the consumer protocol of Kafka 4, share and streams groups, security, quotas, replication and KRaft",
+		klamm: "Advertises only the APIs above, and only the feature `metadata.version`",
+		why:   "They are not built. Clients then choose what is there, or fail at once",
+		shows: []string{
+			"ApiVersions.ApiKeys[*]: present -> absent",
+			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,group,kraft,share,streams,transaction}.version]: present -> absent",
+		},
+	},
+	{
+		name:  "no-transactions",
+		kafka: "Finds a transaction's coordinator",
+		klamm: "Answers INVALID_REQUEST",
+		why:   "A transactional producer fails at once, where it would retry any other error until its timeout",
+		shows: []string{"FindCoordinator.Coordinators[*].{ErrorCode: * -> 42,NodeID: 1 -> -1,Host: own -> \"\",Port: own -> -1}"},
+	},
+	{
+		name:  "older-versions",
+		kafka: "Closes the connection on OffsetCommit 1, and on version 0 of CreateTopics, DeleteTopics and DescribeConfigs",
+		klamm: "Advertises and serves them",
+		why:   "Old clients still send them",
+		shows: []string{
+			"OffsetCommit: hang-up -> answer", "CreateTopics: hang-up -> answer", "DeleteTopics: hang-up -> answer", "DescribeConfigs: hang-up -> answer",
+			"ApiVersions.ApiKeys[OffsetCommit].MinVersion: 2 -> 1", "ApiVersions.ApiKeys[CreateTopics].MinVersion: 2 -> 0",
+			"ApiVersions.ApiKeys[{DeleteTopics,DescribeConfigs}].MinVersion: 1 -> 0",
+		},
+	},
+	{
+		name:  "any-software-name",
+		kafka: "Refuses an ApiVersions request whose software name or version has an unusual character",
+		klamm: "Answers it",
+		why:   "Nothing depends on the name, and a refusal locks the client out",
+		shows: []string{"ApiVersions.ErrorCode: 42 -> 0", "ApiVersions.{ApiKeys,SupportedFeatures,FinalizedFeatures}[*]: absent -> present", "ApiVersions.FinalizedFeaturesEpoch: -1 -> positive"},
+	},
+	{
+		name:  "errors-name-their-cause",
+		kafka: "Answers UNKNOWN_SERVER_ERROR to a batch that is shorter than its header, an unknown operation on a setting, and an empty name in DescribeTopicPartitions",
+		klamm: "Answers CORRUPT_MESSAGE, INVALID_REQUEST and INVALID_TOPIC_EXCEPTION",
+		why:   "The fault is the client's",
+		shows: []string{
+			"Produce.*.ErrorCode: -1 -> 2", "IncrementalAlterConfigs.*.ErrorCode: -1 -> 42",
+			"DescribeTopicPartitions.Topics[?].{ErrorCode: -1 -> 17,AuthorizedOperations: -2147483648 -> 3576}",
+		},
+	},
+
+	// Topics and records.
+	{
+		name:  "created-at-once",
+		kafka: "Reports a topic as unknown in the Metadata answer that creates it",
+		klamm: "Describes it there",
+		why:   "It saves a retry, which some clients do not make",
+		shows: []string{"Metadata.Topics[*].ErrorCode: 3 -> 0", "Metadata.Topics[*].{Partitions[0]: absent -> present,TopicID: none -> id *}"},
+	},
+	{
+		name:  "internal-topics-do-not-grow",
+		kafka: "Adds partitions to `__consumer_offsets`",
+		klamm: "Answers INVALID_REQUEST",
+		why:   "Groups would move to other partitions, and lose their offsets",
+		shows: []string{"CreatePartitions.Topics[__consumer_offsets].ErrorCode: 0 -> 42"},
+	},
+	{
+		name:  "first-batch-is-not-overtaken",
+		kafka: "Stores an idempotent producer's second batch though it has just refused the first",
+		klamm: "Answers OUT_OF_ORDER_SEQUENCE_NUMBER, on that connection and for two minutes",
+		why:   "The first batch could never be stored on a retry",
+		shows: []string{"Produce.*.{ErrorCode: 0 -> 45,BaseOffset: 1 -> -1}"},
+	},
+	{
+		name:  "misnumbered-records",
+		kafka: "Stores an uncompressed batch whose offset deltas do not count up from 0",
+		klamm: "Answers INVALID_RECORD",
+		why:   "Consumers would see offsets repeat or go back",
+		shows: []string{"Produce.*.{ErrorCode: 0 -> 87,BaseOffset: * -> -1}"},
+	},
+	{
+		name:  "inflate-limit",
+		kafka: "Inflates a batch to any size",
+		klamm: "Answers MESSAGE_TOO_LARGE above `klamm.batch.max.inflated.bytes`, 128 MiB",
+		why:   "A small request must not cost unbounded work",
+		shows: []string{"Produce.*.{ErrorCode: 0 -> 10,BaseOffset: 0 -> -1,LogStartOffset: 0 -> -1}"},
+	},
+	{
+		name:  "deleted-records-are-not-found",
+		kafka: "Gives the offset of the largest timestamp even if DeleteRecords has removed that record",
+		klamm: "Looks only among the records that are left",
+		why:   "A fetch from Kafka's answer is out of range",
+		shows: []string{"ListOffsets.*.{Offset: 4 -> 5,Offset: 4 -> -1,Timestamp: *,LeaderEpoch: 0 -> -1}"},
+	},
+
+	// Settings.
+	{
+		name:  "config-resources",
+		kafka: "Has settings for loggers, client metrics and groups too",
+		klamm: "Has them for topics and brokers, and answers INVALID_REQUEST for the others",
+		why:   "They belong to features that are not built",
+		shows: []string{"DescribeConfigs.Resources[*].ErrorCode: 0 -> 42", "ListConfigResources.ConfigResources[BROKER_LOGGER 1]: present -> absent"},
+	},
+	{
+		name:  "broker-settings",
+		kafka: "Describes all of its broker settings but the internal ones",
+		klamm: "Describes those in [Configuration](configuration.md), its own among them",
+		why:   "The others have no effect",
+		shows: []string{
+			"DescribeConfigs.Resources[1].Configs[?]: present -> absent",
+			"DescribeConfigs.Resources[1].Configs[{klamm.?,producer.id.expiration.check.interval.ms}]: absent -> present",
+		},
+	},
+	{
+		name:  "unknown-settings",
+		kafka: "Lists a dynamic broker setting that it does not know as its own synonym, with no value",
+		klamm: "Lists no synonym",
+		why:   "The entry itself gives the name and the source",
+		shows: []string{"DescribeConfigs.*.Configs[my.own].ConfigSynonyms[my.own]: present -> absent"},
+	},
+	{
+		name:  "own-defaults",
+		kafka: "By default has no id, listens on every interface and keeps its data under `/tmp`",
+		klamm: "Has id 1, listens on localhost and keeps its data in `klamm-data`",
+		why:   "It starts with no settings, open to nobody else, and keeps its data over a reboot",
+		shows: []string{
+			"DescribeConfigs.Resources[1].Configs[{broker.id,listeners,log.dir,log.dirs}].{,ConfigSynonyms[?].}Value: *",
+			"DescribeConfigs.Resources[1].Configs[node.id].ConfigSynonyms{.order,[node.id']}: absent -> *",
+		},
+	},
+	{
+		name:  "no-rebalance-delay",
+		kafka: "By default a new group waits 3 s for more members",
+		klamm: "`group.initial.rebalance.delay.ms` is 0",
+		why:   "A first consumer gets its records at once",
+		shows: []string{`DescribeConfigs.*.ConfigSynonyms[group.initial.rebalance.delay.ms'].Value: "3000" -> "0"`},
+	},
+	{
+		name:  "read-only-settings",
+		kafka: "Changes its listeners, its cleaner's settings and `producer.id.expiration.ms` while it runs",
+		klamm: "Reports them as read-only, and refuses a change",
+		why:   "They are read once, at the start",
+		shows: []string{
+			"DescribeConfigs.*.Configs[{listeners,listener.security.protocol.map,log.cleaner.backoff.ms,log.cleaner.dedupe.buffer.size,producer.id.expiration.ms}].ReadOnly: false -> true",
+			"IncrementalAlterConfigs.Resources[?].ErrorCode: 0 -> 42",
+		},
+	},
+	{
+		name:  "thread-pools",
+		kafka: "Lets a thread pool at most halve or double",
+		klamm: "Accepts any size that it would accept at the start, and ignores it",
+		why:   "It has no thread pools",
+		shows: []string{"IncrementalAlterConfigs.Resources[].ErrorCode: 42 -> 0"},
+	},
+	{
+		name:  "meaningless-values",
+		kafka: "Accepts `NaN` for `min.cleanable.dirty.ratio`, and a negative `log.flush.interval.ms`",
+		klamm: "Refuses them",
+		why:   "They mean nothing",
+		shows: []string{"IncrementalAlterConfigs.Resources[?].ErrorCode: 0 -> 40", "IncrementalAlterConfigs.Resources[].ErrorCode: 0 -> 42"},
+	},
+	{
+		name:  "min-isr",
+		kafka: "Makes `min.insync.replicas` a dynamic setting of the cluster by itself",
+		klamm: "Reports it as a default until somebody sets it",
+		why:   "The value is the same, and a lone broker has no other to agree with",
+		shows: []string{
+			"*.Configs[min.insync.replicas].Source: {DYNAMIC_DEFAULT_BROKER_CONFIG -> DEFAULT_CONFIG,3 -> 5}",
+			"DescribeConfigs.*.Configs[min.insync.replicas].ConfigSynonyms{.order: *,[min.insync.replicas'{,'}]: present -> absent}",
+			"DescribeConfigs.*.ConfigSynonyms[min.insync.replicas{,'}].Source: DYNAMIC_DEFAULT_BROKER_CONFIG -> DEFAULT_CONFIG",
+			"DescribeConfigs.Resources[].Configs[min.insync.replicas]: present -> absent",
+		},
+		anywhere: true,
+	},
+}
