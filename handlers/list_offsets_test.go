@@ -68,3 +68,17 @@ func TestLeaderEpochAgreesEverywhereAfterARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestAFencedReaderIsToldTheCurrentEpoch(t *testing.T) {
+	b, _ := brokerWithTopic(t, 1)
+	b.Restart()
+	c := b.Dial()
+	topic := describedTopics(c, 13, false, "t")[0]
+	req := fetchRequest("t", 0)
+	req.Version, req.Topics[0].TopicID, req.Topics[0].Partitions[0].CurrentLeaderEpoch = 16, topic.TopicID, 0
+	p := fetched(c, req)[0]
+	expectCode(t, p.ErrorCode, kerr.FencedLeaderEpoch)
+	if want := topic.Partitions[0]; p.CurrentLeader.LeaderID != want.Leader || p.CurrentLeader.LeaderEpoch != want.LeaderEpoch {
+		t.Errorf("told of %+v, want leader %d in epoch %d", p.CurrentLeader, want.Leader, want.LeaderEpoch)
+	}
+}
