@@ -28,7 +28,7 @@ func PlanGrowth(image *metadata.Image, name string, count int32, chosen [][]int3
 	case chosen != nil && len(chosen) != int(more):
 		return Growth{}, errcode.New(kerr.InvalidReplicaAssignment, "%d partitions are to be added, and %d are assigned", more, len(chosen))
 	case more > MaxNewPartitions:
-		return Growth{}, errcode.New(kerr.PolicyViolation, "a request creates at most %d partitions", MaxNewPartitions)
+		return Growth{}, errcode.New(kerr.PolicyViolation, "a topic grows by at most %d partitions at once, not %d", MaxNewPartitions, more)
 	case chosen == nil:
 		placed, err := place(image, more, int16(factor), int(t.ID[0])+int(t.PartitionCount()))
 		return Growth{t, placed}, err
