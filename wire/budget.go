@@ -13,11 +13,15 @@ import (
 const (
 	// Frames up to usualFrameBytes share usualFramesBudget. Larger ones queue apart, so that they hold up no others.
 	usualFrameBytes   = buffer.MaxPooled
-	usualFramesBudget = 64 << 20
+	usualFramesBudget = 32 << 20
+	// While there is a queue for that, frames up to smallFrameBytes pass it on a budget of their own.
+	smallFrameBytes   = 64 << 10
+	smallFramesBudget = 4 << 20
 
 	// Decoding allocates up to decodeFactor times a body's size, if its array counts are inflated.
 	decodeFactor = 100
-	decodeBudget = 100 << 20
+	// A decode that may need more than decodeBudget queues with the huge frames, so that the two never add up.
+	decodeBudget = 32 << 20
 	// Decodes below freeDecodeBytes are too short and small to be worth counting.
 	freeDecodeBytes = 1 << 20
 
@@ -26,17 +30,28 @@ const (
 )
 
 // budgets bound the memory that all connections together spend on requests.
-type budgets struct{ usualFrames, hugeFrames, decoding *budget }
+type budgets struct{ smallFrames, usualFrames, huge, decoding *budget }
 
 func newBudgets(maxRequestBytes int) budgets {
-	return budgets{newBudget(usualFramesBudget), newBudget(maxRequestBytes), newBudget(decodeBudget)}
+	return budgets{newBudget(smallFramesBudget), newBudget(usualFramesBudget), newBudget(maxRequestBytes), newBudget(decodeBudget)}
 }
 
 func (b budgets) forFrame(size int) *budget {
-	if size <= usualFrameBytes {
+	switch {
+	case size <= smallFrameBytes && b.usualFrames.waiting.Load() > 0:
+		return b.smallFrames
+	case size <= usualFrameBytes:
 		return b.usualFrames
 	}
-	return b.hugeFrames
+	return b.huge
+}
+
+// forDecode never picks the budget that the frame itself holds, which would be waiting for itself.
+func (b budgets) forDecode(worst int, frame share) *budget {
+	if worst <= decodeBudget || frame.budget == b.huge {
+		return b.decoding
+	}
+	return b.huge
 }
 
 // budget is bytes that connections take in turn.

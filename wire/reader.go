@@ -75,7 +75,7 @@ func (r *reader) take(ctx context.Context, size int) ([]byte, error) {
 	if r.share, err = r.budgets.forFrame(room).take(ctx, buffer.Capacity(room)); err != nil {
 		return nil, err
 	}
-	r.large = buffer.Get(room)
+	r.large = buffer.Map(room)
 	have, err := r.fill(r.large.Bytes, copy(r.large.Bytes, frame), size, began)
 	if err != nil {
 		return nil, truncated(have, size, err)
@@ -104,12 +104,12 @@ func (r *reader) release() {
 	if r.large == nil {
 		return
 	}
-	pooled := len(r.large.Bytes) <= usualFrameBytes
+	garbage := r.large.LeavesGarbage()
 	r.large.Release()
-	if r.large = nil; pooled {
-		r.share.giveBack()
-	} else {
+	if r.large = nil; garbage {
 		r.share.discard()
+	} else {
+		r.share.giveBack()
 	}
 }
 

@@ -108,7 +108,7 @@ func (c *conn) decodeBody(ctx context.Context, api *API, req kmsg.Request, body 
 	if api.Inspect != nil {
 		err = api.Inspect(req, body)
 	} else if worst := len(body) * decodeFactor; worst > freeDecodeBytes {
-		taken, err = c.server.budgets.decoding.take(ctx, worst)
+		taken, err = c.server.budgets.forDecode(worst, c.in.share).take(ctx, worst)
 	}
 	if err != nil {
 		return err

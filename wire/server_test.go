@@ -34,7 +34,9 @@ func newRig(t *testing.T, serve serveFunc) *rig {
 		Logger: slog.New(slog.NewTextHandler(r, nil)), MaxRequestBytes: 8 << 20, Idle: time.Minute,
 		APIs: []API{
 			{Key: kmsg.Heartbeat, MaxVersion: 4, MaxBytes: 1000, Serve: serve},
-			{Key: kmsg.Produce, MinVersion: 3, MaxVersion: 9, MaxBytes: 8 << 20, Serve: serve, Pipelined: true},
+			{Key: kmsg.SyncGroup, MaxBytes: 8 << 20, Serve: serve},
+			{Key: kmsg.Produce, MinVersion: 3, MaxVersion: 9, MaxBytes: 8 << 20, Serve: serve, Pipelined: true,
+				Inspect: func(kmsg.Request, []byte) error { return nil }},
 		},
 	})
 	t.Cleanup(r.Close)
@@ -253,6 +255,40 @@ func TestStalledFrameGivesWayOnlyWhenItsMemoryIsWanted(t *testing.T) {
 		if <-huge.answers != 3 || time.Since(began) > stallGrace || !strings.Contains(r.logged(), "stalled") {
 			t.Errorf("the second frame waited %v; the log has %q", time.Since(began), r.logged())
 		}
+	})
+}
+
+func TestSmallFramePassesAQueueOfLargerOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, answer)
+		start := produce(1, 3<<20)[:10_000]
+		for range usualFramesBudget/usualFrameBytes + 1 {
+			r.dial().send(start)
+		}
+		synctest.Wait()
+		larger, small := r.dial(), r.dial()
+		larger.send(produce(2, smallFrameBytes))
+		small.send(produce(3, smallFrameBytes/2))
+		small.expect(t, 3)
+		larger.expect(t)
+	})
+}
+
+func TestLargeDecodeTakesTurnsWithHugeFrames(t *testing.T) {
+	assigning := func(id int32, size int) []byte {
+		return frame(id, &kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, size)}}})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, answer)
+		huge, c := r.dial(), r.dial()
+		whole := assigning(1, 7<<20) // its own decode must not wait for it
+		huge.send(whole[:10_000])
+		synctest.Wait()
+		c.send(assigning(2, 300<<10), assigning(3, 400<<10))
+		c.expect(t, 2)
+		huge.send(whole[10_000:])
+		huge.expect(t, 1)
+		c.expect(t, 3)
 	})
 }
 

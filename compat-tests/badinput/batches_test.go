@@ -80,7 +80,7 @@ var batchAttacks = sync.OnceValue(func() []attack {
 	damaged := batchtest.Zeros(now, 500_000).Bytes()
 	damaged[len(damaged)/2]++
 	attacks := []attack{
-		producing("wrong CRC", "crc", 100, usualTopic, damaged, kerr.CorruptMessage),
+		producing("wrong CRC", "CRC", 100, usualTopic, damaged, kerr.CorruptMessage),
 		producing("batch of 2 MiB", "max.message.bytes", 100, usualTopic, batchtest.Zeros(now, 2*mib).Bytes(), kerr.MessageTooLarge),
 		// A block is inflated in one piece. The usual largest batch could hold about this much.
 		producing("20 MiB in one snappy block", "", 50, roomyTopic, batchtest.Zeros(now, 20*mib).In(batchtest.Snappy).Bytes(), nil),
@@ -105,7 +105,7 @@ func manyBadRecords(now int64) attack {
 	request := frame(&kmsg.ProduceRequest{
 		Version: produceVersion, Acks: 1, Topics: []kmsg.ProduceRequestTopic{{Topic: usualTopic, Partitions: partitions}},
 	})
-	return attack{name: "millions of bad records", cause: "out of range", crowd: 2, run: func(c conn) error {
+	return attack{name: "millions of bad records", cause: "message.timestamp.after.max.ms", crowd: 2, run: func(c conn) error {
 		response := kmsg.ProduceResponse{Version: produceVersion}
 		if err := c.exchange(request, &response); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm/klamm/internal/buffer"
 	"github.com/klamm/klamm/internal/errcode"
 )
 
@@ -69,6 +70,7 @@ func (l lane) scan(b Batch, maxInflatedBytes int64, read func(cursor) error) err
 	}
 	in.codec, in.maxBytes, in.inflated = b.Codec(), maxInflatedBytes, 0
 	defer in.forgetInput()
+	defer in.releaseLarge()
 	if err := in.decoder().open(in, b[HeaderSize:b.Size()]); err != nil {
 		return in.explain(err)
 	}
@@ -93,6 +95,7 @@ type inflater struct {
 	codec    Codec
 	maxBytes int64
 	inflated int64
+	large    *buffer.Buffer // room for a snappy block above buffer.MaxPooled, until its batch ends
 }
 
 func (in *inflater) decoder() decoder {
@@ -138,13 +141,24 @@ func (in *inflater) explain(err error) error {
 	return errcode.New(kerr.UnknownServerError, "cannot inflate the %v records: %s", in.codec, err.Error())
 }
 
-// room returns space for a chunk. It grows in large steps, so that rising sizes leave little garbage.
+// room returns space for a chunk, in place of the one before.
 func (in *inflater) room(size int) []byte {
+	in.releaseLarge()
+	if size > buffer.MaxPooled {
+		in.large = buffer.Map(size)
+		return in.large.Bytes
+	}
 	if size > len(in.buffer) {
-		step := int(min(in.lane.maxBytes, 8*mib))
-		in.buffer = make([]byte, (size+step-1)/step*step)
+		in.buffer = make([]byte, buffer.Capacity(size))
 	}
 	return in.buffer[:size]
+}
+
+func (in *inflater) releaseLarge() {
+	if in.large != nil {
+		in.large.Release()
+		in.large = nil
+	}
 }
 
 // readChunk is next for a codec whose library streams.

@@ -103,6 +103,17 @@ func TestManyBombsAtOnceShareLittleMemory(t *testing.T) {
 	}
 }
 
+func TestAHugeSnappyBlockIsInflatedOutsideTheHeap(t *testing.T) {
+	data := batchtest.Zeros(now, 20*mib).In(batchtest.Snappy).Bytes()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	admit(t, data, lenient)
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 4*mib && runtime.GOOS != "windows" {
+		t.Errorf("it left %d bytes for the collector", allocated)
+	}
+}
+
 func TestSmallerBatchesDoNotWaitForAHugeOne(t *testing.T) {
 	const huge = 9 * mib
 	inside, done := make(chan struct{}), make(chan struct{})

@@ -17,7 +17,10 @@ const (
 var pools [maxShift + 1]sync.Pool
 
 // Buffer is borrowed memory. Bytes holds whatever its last borrower left there.
-type Buffer struct{ Bytes []byte }
+type Buffer struct {
+	Bytes  []byte
+	mapped []byte // what Map took from the system
+}
 
 // Capacity returns how much memory Get(size) takes.
 func Capacity(size int) int {
@@ -40,9 +43,27 @@ func Get(size int) *Buffer {
 	return &Buffer{Bytes: make([]byte, size, Capacity(size))}
 }
 
+// Map is Get for a size that a client chooses. Above MaxPooled the memory lies outside Go's heap, where the system
+// allows: on the heap it would outlast Release until a collection, and let as much garbage again pile up beside it.
+// Such a buffer leaks unless it is released, and touching its bytes afterwards ends the process.
+func Map(size int) *Buffer {
+	if size > MaxPooled {
+		if memory := mapMemory(size); memory != nil {
+			return &Buffer{Bytes: memory, mapped: memory}
+		}
+	}
+	return Get(size)
+}
+
+// LeavesGarbage reports whether only a collection frees the buffer's memory after Release.
+func (b *Buffer) LeavesGarbage() bool { return b.mapped == nil && cap(b.Bytes) > MaxPooled }
+
 // Release gives the buffer back. Bytes may have been grown by append; it must not be used afterwards.
 func (b *Buffer) Release() {
-	if size := cap(b.Bytes); size >= 1<<minShift && size <= MaxPooled {
+	if b.mapped != nil {
+		unmapMemory(b.mapped)
+		*b = Buffer{}
+	} else if size := cap(b.Bytes); size >= 1<<minShift && size <= MaxPooled {
 		pools[bits.Len(uint(size))-1].Put(b)
 	}
 }
