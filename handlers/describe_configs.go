@@ -98,6 +98,11 @@ func describeSetting(req *kmsg.DescribeConfigsRequest, values config.Values, s c
 	d := s.Definition
 	if d == nil {
 		entry.IsSensitive, entry.ReadOnly = true, true
+		if req.IncludeSynonyms {
+			for _, source := range values.BrokerSources(s.Name) {
+				entry.ConfigSynonyms = append(entry.ConfigSynonyms, configSynonym{Name: s.Name, Source: kmsg.ConfigSource(source)})
+			}
+		}
 		return entry
 	}
 	entry.ReadOnly, entry.ConfigType = d.Scope == config.Broker && !d.Dynamic, kmsg.ConfigType(d.Type)

@@ -201,7 +201,7 @@ func TestDynamicBrokerSettings(t *testing.T) {
 	}
 	for _, change := range []kmsg.Request{
 		alter(everyBroker, "message.max.bytes=1100000", "log.retention.ms=700000000", "my.own=1"),
-		alter(thisBroker, "message.max.bytes=1300000", "log.cleanup.policy+=delete"),
+		alter(thisBroker, "message.max.bytes=1300000", "log.cleanup.policy+=delete", "my.own=2"),
 		alter(orders.resource(), "max.message.bytes=1000"),
 		alter(orders.resource(), "max.message.bytes"),
 		replace(thisBroker, "log.roll.ms=700000000"),
@@ -209,8 +209,8 @@ func TestDynamicBrokerSettings(t *testing.T) {
 	} {
 		s.send(change)
 		s.send(describeConfigs(orders.resource()))
-		s.differing("unknown-settings").send(describeConfigs(thisBroker, names...))
-		s.differing("unknown-settings").send(describeConfigs(everyBroker))
+		s.send(describeConfigs(thisBroker, names...))
+		s.send(describeConfigs(everyBroker))
 		s.send(validating(createTopics(newTopic(s.name("new"), 1, 1))))
 		for _, size := range []int{1_090_000, 1_200_000} {
 			s.send(produce(orders, 0, records(strings.Repeat("x", size))))

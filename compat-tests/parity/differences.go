@@ -114,13 +114,6 @@ var differences = []difference{
 		},
 	},
 	{
-		name:  "unknown-settings",
-		kafka: "Lists a dynamic broker setting that it does not know as its own synonym, with no value",
-		klamm: "Lists no synonym",
-		why:   "The entry itself gives the name and the source",
-		shows: []string{"DescribeConfigs.*.Configs[my.own].ConfigSynonyms[my.own]: present -> absent"},
-	},
-	{
 		name:  "own-defaults",
 		kafka: "By default has no id, listens on every interface and keeps its data under `/tmp`",
 		klamm: "Has id 1, listens on localhost and keeps its data in `klamm-data`",

@@ -37,6 +37,14 @@ func (v Values) Describe(scope Scope) []Described {
 	return slices.SortedFunc(maps.Values(byName), func(a, b Described) int { return strings.Compare(a.Name, b.Name) })
 }
 
+// BrokerSources lists where a broker setting has been given by this name, strongest first. It need not be known.
+func (v Values) BrokerSources(name string) []Source {
+	return slices.DeleteFunc(slices.Clone(sources[Broker]), func(source Source) bool {
+		_, given := v.from(source)[name]
+		return !given
+	})
+}
+
 // Synonyms lists the origins of a setting as Kafka does: by source, from the first that has the broker's main name.
 // A topic's own value is in its plain spelling, and a broker's as it was given.
 func (v Values) Synonyms(d *Definition) []Origin {
