@@ -12,6 +12,7 @@ import (
 // The documents of format 1:
 //
 //	cluster                     Cluster
+//	controller                  Controller
 //	latest_producer_id_block    the next free producer id
 //	config/brokers/ID           a broker's dynamic settings; id -1 for every broker's
 //	brokers/ids/ID              Broker
@@ -19,6 +20,7 @@ import (
 //	brokers/topics/NAME/PAGE    up to 256 partitions
 const (
 	clusterPath     = "cluster"
+	controllerPath  = "controller"
 	producerIDsPath = "latest_producer_id_block"
 	configsPath     = "config/brokers/"
 	brokersPath     = "brokers/ids/"
@@ -81,6 +83,8 @@ func (im *Image) read(d Document) error {
 	switch {
 	case d.Path == clusterPath:
 		return nil
+	case d.Path == controllerPath:
+		return json.Unmarshal(d.Value, &im.Controller)
 	case d.Path == producerIDsPath:
 		var ids producerIDsDocument
 		err := json.Unmarshal(d.Value, &ids)
@@ -90,6 +94,10 @@ func (im *Image) read(d Document) error {
 		var document configsDocument
 		err := json.Unmarshal(d.Value, &document)
 		im.setBrokerConfigs(document.Broker, document.Configs)
+		return err
+	case strings.HasPrefix(d.Path, brokersPath) && d.Value == nil:
+		id, err := strconv.ParseInt(strings.TrimPrefix(d.Path, brokersPath), 10, 32)
+		im.removeBroker(int32(id))
 		return err
 	case strings.HasPrefix(d.Path, brokersPath):
 		var b Broker

@@ -55,7 +55,7 @@ func (d *Draft) Try(change Change) error {
 }
 
 // Full reports whether a change should stop here. One more topic or page still fits.
-func (d *Draft) Full() bool { return d.size > MaxCommitBytes/2 }
+func (d *Draft) Full() bool { return d.size > MaxCommitBytes/4 }
 
 // Commit encodes the edits.
 func (d *Draft) Commit() (Commit, error) {
@@ -89,6 +89,12 @@ func (d *Draft) PutCluster(c Cluster) {
 	d.write(clusterPath, c, len(c.ID))
 }
 
+// PutController names the controller.
+func (d *Draft) PutController(c Controller) {
+	d.Controller = c
+	d.write(controllerPath, c, 0)
+}
+
 // PutNextProducerID records that the ids below next are taken.
 func (d *Draft) PutNextProducerID(next int64) {
 	d.NextProducerID = next
@@ -97,9 +103,14 @@ func (d *Draft) PutNextProducerID(next int64) {
 
 // PutBroker adds or replaces a registration.
 func (d *Draft) PutBroker(b Broker) {
-	const endpointBytes = 350
 	d.setBroker(&b)
-	d.write(brokerPath(b.ID), b, len(b.Rack)+len(b.Endpoints)*endpointBytes)
+	d.write(brokerPath(b.ID), b, encodedSize(b))
+}
+
+// DeleteBroker removes a registration.
+func (d *Draft) DeleteBroker(id int32) {
+	d.removeBroker(id)
+	d.write(brokerPath(id), nil, 0)
 }
 
 // PutBrokerConfigs replaces a broker's dynamic settings.
@@ -114,8 +125,8 @@ func (d *Draft) PutTopic(t Topic) {
 	d.write(topicPath(t.Name), t, encodedSize(t.Configs))
 }
 
-func encodedSize(configs map[string]string) int {
-	encoded, _ := json.Marshal(configs) // never fails for strings
+func encodedSize(value any) int {
+	encoded, _ := json.Marshal(value) // never fails for these documents
 	return len(encoded)
 }
 
@@ -130,10 +141,13 @@ func (d *Draft) DeleteTopic(t *Topic) {
 
 // PutPartition replaces a partition of an existing topic, or adds its next one.
 func (d *Draft) PutPartition(topic string, index int32, p Partition) {
-	const partitionBytes, replicaBytes = 80, 12
 	t := d.TopicOrHidden(topic).withPartition(index, &p)
 	d.setTopic(t)
 	number := int(index / pageSize)
 	page := t.pages[number]
-	d.write(pagePath(topic, number), pageDocument{page}, len(page)*(partitionBytes+len(p.Replicas)*replicaBytes))
+	size := 0
+	for _, p := range page {
+		size += p.maxEncodedSize()
+	}
+	d.write(pagePath(topic, number), pageDocument{page}, size)
 }

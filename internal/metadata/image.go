@@ -22,6 +22,8 @@ import (
 type Image struct {
 	Revision int64
 	Cluster  Cluster
+	// Controller has the id NoBroker while no broker is live.
+	Controller Controller
 	// NextProducerID is the first id that no broker has reserved.
 	NextProducerID int64
 
@@ -53,9 +55,13 @@ type Delta struct {
 	Topics []string
 }
 
+// BrokersChanged reports whether any registration differs.
+func (d Delta) BrokersChanged() bool { return !maps.Equal(d.Before.brokers, d.After.brokers) }
+
 // Empty returns the image of a store that was never written.
 func Empty() *Image {
 	return &Image{
+		Controller: Controller{ID: NoBroker},
 		topics:     immutable.NewMap[string, *Topic](hasher[string]{}),
 		topicNames: immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),
 	}
@@ -79,6 +85,11 @@ func (im *Image) BrokerConfigs(id int32) map[string]string { return im.brokerCon
 func (im *Image) Live(id int32) bool {
 	b := im.brokers[id]
 	return b != nil && !b.Fenced
+}
+
+// LiveRun reports whether a broker is live, and in that run.
+func (im *Image) LiveRun(run Incarnation) bool {
+	return im.Live(run.ID) && im.brokers[run.ID].Incarnation == run
 }
 
 // LiveBrokers returns the live brokers in order of id.
@@ -158,6 +169,11 @@ func (im *Image) Since(before *Image) Delta {
 // The setters below are for an image that is not yet shared. They leave what it shares with others untouched.
 
 func (im *Image) setBroker(b *Broker) { im.brokers = with(im.brokers, b.ID, b) }
+
+func (im *Image) removeBroker(id int32) {
+	im.brokers = maps.Clone(im.brokers)
+	delete(im.brokers, id)
+}
 
 func (im *Image) setBrokerConfigs(id int32, configs map[string]string) {
 	im.brokerConfigs = with(im.brokerConfigs, id, configs)

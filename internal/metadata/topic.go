@@ -33,17 +33,6 @@ type Topic struct {
 	pages [][]*Partition
 }
 
-// Partition says where a partition's replicas are, and which one leads.
-type Partition struct {
-	// Replicas are in order of preference for leading.
-	Replicas []int32 `json:"replicas"`
-	ISR      []int32 `json:"isr"`
-	Leader   int32   `json:"leader"`
-	// LeaderEpoch grows whenever the leader changes, and Epoch whenever anything here does.
-	LeaderEpoch int32 `json:"leader_epoch"`
-	Epoch       int32 `json:"epoch"`
-}
-
 // Hidden reports whether the topic is still being made, so that clients must not see it.
 func (t *Topic) Hidden() bool { return t.Creator != nil }
 
