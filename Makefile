@@ -3,7 +3,6 @@
 LINTER_VERSION := v2.15.0
 
 INSTALL := compat-tests/tools/install
-KAFKA_POM := compat-tests/tools/kafka/pom.xml
 JAVA_SOURCES := $(wildcard compat-tests/clients/java/*.java)
 LINTER_STAMP := .tools/golangci-lint-$(LINTER_VERSION)
 
@@ -18,7 +17,7 @@ ifeq ($(shell uname),Darwin)
 export PATH := $(shell brew --prefix)/opt/openjdk/bin:$(PATH)
 endif
 
-.PHONY: build cross test test-go test-compat test-full test-tools test-readme test-image compat-kafka bench lint tools linter clean
+.PHONY: build cross test test-go test-compat test-full test-tools test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -35,12 +34,16 @@ test-go:
 	CGO_ENABLED=1 go test -race ./...
 
 test-compat: tools
-	$(COMPAT_TEST) -tags compat ./compat-tests/... $(ARGS)
+	$(COMPAT_TEST) -tags compat ./compat-tests/... ./internal/metadata/zookeeper $(ARGS)
 
-test-full: test lint cross test-tools test-readme test-image compat-kafka
+test-full: test lint cross test-tools test-zookeeper test-readme test-image compat-kafka
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
+
+test-zookeeper: .tools/zookeeper
+	@$(INSTALL) jdk
+	$(COMPAT_TEST) -tags compat,slow ./internal/metadata/zookeeper -run '^TestEnsemble' $(ARGS)
 
 test-readme:
 	@$(INSTALL) kcat git
@@ -56,10 +59,14 @@ compat-kafka: tools
 bench: tools
 	go run -tags compat ./compat-tests/bench $(ARGS)
 
+bench-zookeeper: .tools/zookeeper
+	@$(INSTALL) jdk
+	$(COMPAT_TEST) -tags compat ./internal/metadata/zookeeper -run '^$$' -bench . $(ARGS)
+
 lint: linter
 	.tools/bin/golangci-lint run ./...
 
-tools: .tools/kafka .tools/java
+tools: .tools/kafka .tools/java .tools/zookeeper
 	@$(INSTALL) kcat jdk
 
 linter: $(LINTER_STAMP)
@@ -68,7 +75,7 @@ clean:
 	rm -rf bin .tools
 
 # Each folder is filled under another name, so that an interrupted run leaves nothing that looks finished.
-.tools/kafka: $(KAFKA_POM)
+.tools/kafka .tools/zookeeper: .tools/%: compat-tests/tools/%/pom.xml
 	@$(INSTALL) kcat jdk maven
 	rm -rf $@.new
 	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \

@@ -33,6 +33,8 @@ type Store struct {
 	recent     []metadata.Commit // consecutive, ending at revision
 	recentSize int
 	changed    chan struct{} // closed and replaced at each commit
+
+	presence presence
 }
 
 // Open opens the store in a file, which it makes if there is none.
@@ -99,8 +101,11 @@ func write(tx *bolt.Tx, c metadata.Commit) error {
 func (s *Store) Since(_ context.Context, revision int64) ([]metadata.Commit, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if revision > s.revision {
+		return nil, metadata.ErrReplaced
+	}
 	if behind := s.revision - revision; behind <= int64(len(s.recent)) {
-		return slices.Clone(s.recent[len(s.recent)-int(max(behind, 0)):]), nil
+		return slices.Clone(s.recent[len(s.recent)-int(behind):]), nil
 	}
 	whole := metadata.Commit{Revision: s.revision, Whole: true}
 	err := s.db.View(func(tx *bolt.Tx) error {
