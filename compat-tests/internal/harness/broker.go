@@ -98,7 +98,7 @@ func (b *Broker) Restart() error {
 		p.Kill()
 		return err
 	}
-	b.Addr, b.ReadyAfter, b.down = addr, time.Since(p.started), false
+	b.Addr, b.ReadyAfter, b.down = addr, time.Since(p.Started()), false
 	return nil
 }
 
@@ -142,10 +142,3 @@ func (b *Broker) Log() string {
 func (b *Broker) Usage() (Usage, error) { return b.process().Usage() }
 
 func (b *Broker) process() *Process { return b.runs[len(b.runs)-1] }
-
-// Usage is what a process costs.
-type Usage struct {
-	RSS     int64         // resident bytes now
-	PeakRSS int64         // the most so far; only Linux tells, and elsewhere it is RSS
-	CPU     time.Duration // user and system
-}

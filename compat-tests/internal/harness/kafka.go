@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/internal/proctest"
 )
 
 const kafkaClusterID = "klamm-compat-tests-000"
@@ -36,7 +37,7 @@ func prepareKafka(dataDir string, settings map[string]string) (launcher, error) 
 	if err := checkJars(); err != nil {
 		return nil, err
 	}
-	addrs, err := freeAddrs(2)
+	addrs, err := proctest.FreeAddrs(2)
 	if err != nil {
 		return nil, err
 	}
@@ -70,20 +71,6 @@ func prepareKafka(dataDir string, settings map[string]string) (launcher, error) 
 	return &kafkaLauncher{properties: properties, addr: broker}, nil
 }
 
-// freeAddrs returns n different loopback addresses that nobody listens on.
-func freeAddrs(n int) ([]string, error) {
-	var addrs []string
-	for range n {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer listener.Close() // held to the end, or the same port could come twice
-		addrs = append(addrs, listener.Addr().String())
-	}
-	return addrs, nil
-}
-
 func (l *kafkaLauncher) command() Command {
 	return JavaWith(kafkaJVMFlags, "kafka.Kafka", l.properties)
 }
@@ -102,10 +89,10 @@ func (l *kafkaLauncher) awaitReady(ctx context.Context, p *Process) (string, err
 		}
 		select {
 		case <-time.After(10 * time.Millisecond):
-		case <-p.exited:
-			return "", p.failure(fmt.Errorf("ended (%v) before it served", p.cmd.ProcessState))
+		case <-p.Exited():
+			return "", p.Failure(errors.New("ended before it served"))
 		case <-ctx.Done():
-			return "", p.failure(fmt.Errorf("does not serve: %w", errors.Join(err, ctx.Err())))
+			return "", p.Failure(fmt.Errorf("does not serve: %w", errors.Join(err, ctx.Err())))
 		}
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"testing"
 	"time"
+
+	"github.com/klamm/klamm/internal/proctest"
 )
 
 // Patience is how long a test waits for something that takes moments on an idle machine.
@@ -28,7 +30,7 @@ func Serve(t testing.TB, settings map[string]string) *Broker {
 			t.Error(err)
 		}
 		if t.Failed() {
-			t.Logf("the end of %s's log:\n%s", b.Kind, tail(b.Log()))
+			t.Logf("the end of %s's log:\n%s", b.Kind, proctest.Tail(b.Log()))
 		}
 		if err := b.Close(); err != nil {
 			t.Error(err)
@@ -65,7 +67,7 @@ func Background(t testing.TB, c Command) *Process {
 	t.Cleanup(func() {
 		p.Kill()
 		if t.Failed() {
-			t.Logf("%s:\n%s", p.cmd, tail(p.Output().Stderr))
+			t.Logf("%s:\n%s", p, proctest.Tail(p.Output().Stderr))
 		}
 	})
 	return p

@@ -7,27 +7,29 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/klamm/klamm/internal/proctest"
 )
 
-const installHint = "`make tools` installs it"
+// The types of package proctest, which runs every program here.
+type (
+	Command = proctest.Command
+	Output  = proctest.Output
+	Process = proctest.Process
+	Usage   = proctest.Usage
+)
 
 // Root returns the folder that holds go.mod.
-func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
-}
-
-func inTools(name string) string { return filepath.Join(Root(), ".tools", name) }
+func Root() string { return proctest.Root() }
 
 // Binary builds klamm as it is released, once, and returns its path.
 func Binary() (string, error) { return buildOnce() }
 
 var buildOnce = sync.OnceValues(func() (string, error) {
-	binary := inTools("bin/klamm")
+	binary := proctest.InTools("bin/klamm")
 	if err := os.MkdirAll(filepath.Dir(binary), 0o755); err != nil {
 		return "", err
 	}
@@ -59,14 +61,14 @@ func Tool(class string, args ...string) Command {
 // Java returns the command that runs a class from Kafka's jars or from
 // compat-tests/clients/java, on a JVM that is tuned to start cheaply.
 func Java(class string, args ...string) Command {
-	return JavaWith([]string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"}, class, args...)
+	return JavaWith(proctest.QuickJVM, class, args...)
 }
 
 // JavaWith is like [Java] with the given JVM flags, for when speed is measured.
 func JavaWith(flags []string, class string, args ...string) Command {
 	common := []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", inTools("java") + string(filepath.ListSeparator) + inTools("kafka/*"),
+		"-cp", proctest.InTools("java") + string(filepath.ListSeparator) + proctest.InTools("kafka/*"),
 		class,
 	}
 	return Command{Name: "java", Args: slices.Concat(flags, common, args)}
@@ -74,8 +76,8 @@ func JavaWith(flags []string, class string, args ...string) Command {
 
 // checkJars explains what Java would report as a missing class.
 func checkJars() error {
-	if _, err := os.Stat(inTools("kafka")); err != nil {
-		return fmt.Errorf("the real Kafka is missing (%s): %w", installHint, err)
+	if _, err := os.Stat(proctest.InTools("kafka")); err != nil {
+		return fmt.Errorf("the real Kafka is missing (%s): %w", proctest.InstallHint, err)
 	}
 	return nil
 }

@@ -1,6 +1,6 @@
 //go:build compat
 
-package harness
+package proctest
 
 import (
 	"fmt"

@@ -1,6 +1,7 @@
 //go:build compat
 
-package harness
+// Package proctest runs other programs for tests. No process outlives the program that started it.
+package proctest
 
 import (
 	"context"
@@ -46,6 +47,13 @@ func (c Command) Run(ctx context.Context) (Output, error) {
 	return p.Output(), err
 }
 
+// Usage is what a process costs.
+type Usage struct {
+	RSS     int64         // resident bytes now
+	PeakRSS int64         // the most so far; only Linux tells, and elsewhere it is RSS
+	CPU     time.Duration // user and system
+}
+
 // Process is a started command. It is safe for concurrent use.
 type Process struct {
 	cmd            *exec.Cmd
@@ -70,7 +78,7 @@ func (c Command) Start() (*Process, error) {
 	if err := p.cmd.Start(); err != nil {
 		killGroup()
 		if errors.Is(err, exec.ErrNotFound) {
-			err = fmt.Errorf("%w (%s)", err, installHint)
+			err = fmt.Errorf("%w (%s)", err, InstallHint)
 		}
 		return nil, err
 	}
@@ -116,6 +124,18 @@ func (p *Process) Running() bool {
 	}
 }
 
+// Started returns when the process was started.
+func (p *Process) Started() time.Time { return p.started }
+
+// Exited returns a channel that is closed once the process is gone.
+func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Signal sends a signal to the process, and not to its children.
+func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
+
+// String returns the command line.
+func (p *Process) String() string { return p.cmd.String() }
+
 // AwaitLine waits for a whole line of standard output that starts with prefix,
 // and returns the rest of the first such line.
 func (p *Process) AwaitLine(ctx context.Context, prefix string) (string, error) {
@@ -127,13 +147,13 @@ func (p *Process) AwaitLine(ctx context.Context, prefix string) (string, error) 
 			}
 		}
 		if !running {
-			return "", p.failure(fmt.Errorf("ended (%v) before it printed %q", p.cmd.ProcessState, prefix))
+			return "", p.Failure(fmt.Errorf("ended (%v) before it printed %q", p.cmd.ProcessState, prefix))
 		}
 		select {
 		case <-grown:
 		case <-p.exited:
 		case <-ctx.Done():
-			return "", p.failure(fmt.Errorf("has not printed %q: %w", prefix, ctx.Err()))
+			return "", p.Failure(fmt.Errorf("has not printed %q: %w", prefix, ctx.Err()))
 		}
 	}
 }
@@ -143,11 +163,11 @@ func (p *Process) Wait(ctx context.Context) error {
 	select {
 	case <-p.exited:
 		if p.exitErr != nil {
-			return p.failure(p.exitErr)
+			return p.Failure(p.exitErr)
 		}
 		return nil
 	case <-ctx.Done():
-		return p.failure(fmt.Errorf("still running: %w", ctx.Err()))
+		return p.Failure(fmt.Errorf("still running: %w", ctx.Err()))
 	}
 }
 
@@ -168,11 +188,13 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-func (p *Process) failure(cause error) error {
-	return fmt.Errorf("%s: %w\n%s", p.cmd, cause, tail(p.stderr.String()))
+// Failure returns an error that names the process and quotes its standard error.
+func (p *Process) Failure(cause error) error {
+	return fmt.Errorf("%s: %w\n%s", p.cmd, cause, Tail(p.stderr.String()))
 }
 
-func tail(text string) string {
+// Tail returns as much of the end of an output as is worth quoting.
+func Tail(text string) string {
 	return text[max(0, len(text)-quotedBytes):]
 }
 
