@@ -26,3 +26,14 @@ func TestStore(t *testing.T) {
 		return open(), open
 	})
 }
+
+func TestSessions(t *testing.T) {
+	storetest.RunSessions(t, func(t *testing.T) func() metadata.Session {
+		store, err := Open(filepath.Join(t.TempDir(), "metadata.db"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { store.Close() })
+		return store.Session
+	})
+}

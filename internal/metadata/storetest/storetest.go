@@ -24,6 +24,8 @@ func Run(t *testing.T, open Open) {
 		"readers catch up from any revision":    readersCatchUpFromAnyRevision,
 		"watchers hear of commits":              watchersHearOfCommits,
 		"the largest commits survive reopening": largestCommitsSurviveReopening,
+		"documents outlive their parents":       documentsOutliveTheirParents,
+		"a reader that is ahead is told so":     readerThatIsAheadIsToldSo,
 	} {
 		t.Run(name, func(t *testing.T) {
 			store, reopen := open(t)
@@ -147,4 +149,30 @@ func largestCommitsSurviveReopening(t *testing.T, s metadata.Store, reopen func(
 	s = reopen()
 	reader{}.expectToReach(t, s, want)
 	commit(t, s, 9, put("cluster", "c"))
+}
+
+func documentsOutliveTheirParents(t *testing.T, s metadata.Store, reopen func() metadata.Store) {
+	want := reader{}
+	for i, documents := range [][]metadata.Document{
+		{put("a/b/c", "before its parent")},
+		{put("a/b", "parent"), put("a/b-2", "sibling"), put("a/b/d", "<&>")},
+		{{Path: "a/b"}, {Path: "a/b/c"}},
+		{put("a/b", "again"), {Path: "a/b/d"}, {Path: "a/b/e", Value: []byte(`{ "spaced": null }`)}},
+		{{Path: "a/b/e"}},
+		{{Path: "a/b"}, {Path: "a/b-2"}},
+		{put("a/b/c", "again")},
+		nil,
+	} {
+		commit(t, s, int64(i+1), documents...)
+		want = want.apply(metadata.Commit{Revision: int64(i + 1), Documents: documents})
+		s = reopen()
+		reader{}.expectToReach(t, s, want)
+	}
+}
+
+func readerThatIsAheadIsToldSo(t *testing.T, s metadata.Store, _ func() metadata.Store) {
+	commit(t, s, 1, put("cluster", "c"))
+	if _, err := s.Since(t.Context(), 2); !errors.Is(err, metadata.ErrReplaced) {
+		t.Errorf("got %v, want ErrReplaced", err)
+	}
 }
