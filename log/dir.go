@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm/klamm/internal/disk"
 	"github.com/klamm/klamm/internal/errcode"
@@ -26,16 +25,7 @@ import (
 	"github.com/klamm/klamm/log/internal/sieve"
 )
 
-const (
-	lockFile = ".lock"
-
-	// cleanFile says that every log was synced and saved. It is durably removed before anything is written again.
-	cleanFile    = ".kafka_cleanshutdown"
-	cleanContent = `{"version":0,"brokerEpoch":-1}`
-
-	// closers is how many logs Close syncs at once. File systems share a journal commit between concurrent syncs.
-	closers = 32
-)
+const lockFile = ".lock"
 
 // DirOptions say where and how to open a data folder. Only Path is required.
 type DirOptions struct {
@@ -64,6 +54,8 @@ type Options struct {
 	// Horizon is called by retention and compaction, with none of the log's locks held. Nil means that every record
 	// is committed, and that there is no other replica.
 	Horizon func() Horizon
+	// Failed, if set, is called when the log stops taking appends for a fault. It must not block or call the log.
+	Failed func()
 }
 
 // Dir is a broker's data folder. It is safe for concurrent use.
@@ -73,6 +65,9 @@ type Dir struct {
 	lock     io.Closer
 	logger   *slog.Logger
 	wasClean bool
+	// cleanEpoch is the broker epoch that the folder was closed cleanly in, and brokerEpoch the one to record next.
+	cleanEpoch  int64
+	brokerEpoch atomic.Int64
 
 	chores      chores
 	cleaner     cleaner
@@ -106,6 +101,8 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 		logs:     map[checkpoint.Partition]*Log{},
 		unopened: map[checkpoint.Partition]bool{},
 	}
+	d.cleanEpoch = noBrokerEpoch
+	d.brokerEpoch.Store(noBrokerEpoch)
 	d.cleaner.maxBytes = cmp.Or(max(o.CleanerBytes, 0), 128<<20)
 	d.deletions.condemned = map[checkpoint.Partition]*trash{}
 	d.root = d.files.Folder(o.Path)
@@ -142,8 +139,7 @@ func (d *Dir) start() (err error) {
 	if d.identity == (identity{}) {
 		return d.writeIdentity(identity{id: uuid.New()})
 	}
-	d.wasClean = slices.Contains(names, cleanFile)
-	if err := d.root.Remove(cleanFile); err != nil {
+	if err := d.takeCleanFile(); err != nil {
 		return err
 	}
 	// This also settles what a broker that was killed left unsynced, before anything is built on it.
@@ -176,10 +172,13 @@ func (d *Dir) Open(o Options) (*Log, error) {
 	}
 	l := &Log{
 		dir: d, name: checkpoint.Partition{Topic: o.Topic, Index: o.Partition},
-		topicID: o.TopicID, revision: o.Revision, config: o.Config, horizon: o.Horizon, compaction: sieve.Untouched,
+		topicID: o.TopicID, revision: o.Revision, config: o.Config, horizon: o.Horizon, failed: o.Failed, compaction: sieve.Untouched,
 	}
 	if l.horizon == nil {
 		l.horizon = func() Horizon { return Horizon{Committed: math.MaxInt64, CompactedEverywhere: math.MaxInt64} }
+	}
+	if l.failed == nil {
+		l.failed = func() {}
 	}
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
@@ -253,40 +252,4 @@ func (d *Dir) openLogs() []*Log {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.Collect(maps.Values(d.logs))
-}
-
-// Close syncs and closes every log, and unlocks the folder. If all are sound, the next start scans nothing.
-func (d *Dir) Close() error {
-	d.mu.Lock()
-	already := d.closed
-	d.closed = true
-	// A folder that nobody opened is still as the previous broker left it.
-	clean := d.wasClean || len(d.unopened) == 0
-	d.mu.Unlock()
-	if already {
-		return nil
-	}
-	d.stopTicking()
-	d.chores.stop()
-
-	logs := d.openLogs()
-	err := d.checkpointAll(logs, manyLogs)
-	var group errgroup.Group
-	var unclean atomic.Bool
-	group.SetLimit(closers)
-	for _, l := range logs {
-		group.Go(func() error {
-			ok, err := l.finish(errDirClosed)
-			if !ok {
-				unclean.Store(true)
-			}
-			l.shut(errDirClosed, func() {})
-			return err
-		})
-	}
-	err = errors.Join(err, group.Wait(), d.tidy())
-	if err == nil && clean && !unclean.Load() {
-		err = d.root.Replace(cleanFile, []byte(cleanContent))
-	}
-	return errors.Join(err, d.lock.Close())
 }

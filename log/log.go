@@ -73,6 +73,7 @@ type Log struct {
 	topicID  uuid.UUID
 	revision int64
 	horizon  func() Horizon
+	failed   func()
 
 	cuts      atomic.Int64 // counts truncations, so that a reader can tell one from damage; changed under mu
 	lingering atomic.Int64 // segments that were let go of and still have readers; one less once the log is shut
@@ -210,6 +211,12 @@ func (l *Log) ReadErr() error {
 	return l.readErr
 }
 
+// Damaged reports whether the log cannot be read because synced data is changed or gone.
+func (l *Log) Damaged() bool {
+	_, damaged := errors.AsType[*segment.Damage](l.ReadErr())
+	return damaged
+}
+
 func (l *Log) storageError(cause error) error {
 	return errcode.New(kerr.KafkaStorageError, "log %s: %w", l.name, cause)
 }
@@ -223,6 +230,7 @@ func (l *Log) writeFailed(cause error) error {
 	// Without a descriptor nothing was written. Were that fatal, a flood of connections could stop a log for good.
 	if l.appendErr == nil && !disk.OutOfDescriptors(cause) {
 		l.appendErr = err
+		l.failed()
 		l.dir.logger.Error("a disk error closed a log to appends until the next start", "log", l.name.String(), "error", cause)
 	}
 	return err
@@ -253,6 +261,7 @@ func (l *Log) goOffline(cause error) error {
 		return l.readErr
 	}
 	l.refuse(l.storageError(cause))
+	l.failed()
 	if damage, ok := errors.AsType[*segment.Damage](cause); ok {
 		l.dir.logger.Error("a log is damaged and offline; its files are left as they are", "log", l.name.String(),
 			"file", damage.File, "position", damage.Position, "offset", damage.Offset, "cause", damage.Cause)

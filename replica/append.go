@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -23,7 +24,7 @@ type AppendOptions struct {
 	RefuseZstd bool
 }
 
-// Receipt is an append that may still have to become durable.
+// Receipt is an append that may still have to be synced or replicated.
 type Receipt struct {
 	BaseOffset, End int64
 	// LogAppendTime is the time that the broker gave the records, or -1 if they keep the producer's.
@@ -32,6 +33,7 @@ type Receipt struct {
 	partition   *Partition
 	leaderEpoch int32
 	needsSync   bool
+	needsCopies bool
 }
 
 // Produce checks a client's records against the topic's rules, and appends them. They are changed in place.
@@ -57,11 +59,13 @@ func (p *Partition) Append(b batch.Batch, o AppendOptions) (Receipt, error) {
 func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time) (Receipt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.leading(o.LeaderEpoch) != nil {
+	if err := p.serving(o.LeaderEpoch); errors.Is(err, kerr.NotLeaderForPartition) {
+		return Receipt{}, err
+	} else if err != nil {
 		return Receipt{}, kerr.NotLeaderForPartition
 	}
-	if need := min(p.settings.Load().minISR, len(p.state.Replicas)); o.AcksAll && len(p.state.ISR) < need {
-		return Receipt{}, errcode.New(kerr.NotEnoughReplicas, "%d replicas are in sync, and min.insync.replicas is %d", len(p.state.ISR), need)
+	if o.AcksAll && len(p.state.ISR) < p.state.MinISR {
+		return Receipt{}, p.tooFewReplicas(kerr.NotEnoughReplicas)
 	}
 	appended, err := p.log.Append(b, log.AppendOptions{LeaderEpoch: p.state.LeaderEpoch, Now: now, FirstBatchFailed: o.FirstBatchFailed})
 	if err != nil {
@@ -70,13 +74,17 @@ func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time) (Recei
 	if !appended.Duplicate {
 		p.traffic.bytesIn.Add(int64(len(b)))
 		p.traffic.recordsIn.Add(int64(b.RecordCount()))
+		p.tracker.Appended(appended.End)
+		p.notify(followers)
 	}
 	if !appended.NeedsSync {
-		p.advance(appended.End)
+		p.tracker.Durable(appended.End, now)
+		p.advance()
 	}
 	r := Receipt{
 		BaseOffset: appended.BaseOffset, End: appended.End, LogAppendTime: -1,
-		partition: p, leaderEpoch: p.state.LeaderEpoch, needsSync: appended.NeedsSync,
+		partition: p, leaderEpoch: p.state.LeaderEpoch,
+		needsSync: appended.NeedsSync, needsCopies: o.AcksAll && p.highWatermark < appended.End,
 	}
 	if b.LogAppendTime() || appended.Duplicate { // Kafka reports a duplicate's time on any topic
 		r.LogAppendTime = appended.Timestamp
@@ -84,23 +92,34 @@ func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time) (Recei
 	return r, nil
 }
 
-// Done reports whether the append can be acknowledged without Wait.
-func (r Receipt) Done() bool { return !r.needsSync }
+func (p *Partition) tooFewReplicas(code *kerr.Error) error {
+	return errcode.New(code, "%d replica(s) are in sync, and min.insync.replicas is %d", len(p.state.ISR), p.state.MinISR)
+}
 
-// Wait returns nil once the append can be acknowledged. After an error its records may or may not survive.
-func (r Receipt) Wait(context.Context) error {
-	if !r.needsSync {
+// Done reports whether the append can be acknowledged without Wait.
+func (r Receipt) Done() bool { return !r.needsSync && !r.needsCopies }
+
+// Wait returns nil once the append can be acknowledged. After an error its records may or may not survive. It counts
+// only in the epoch of the append: a later one may have other records at these offsets.
+func (r Receipt) Wait(ctx context.Context) error {
+	p := r.partition
+	if r.needsSync {
+		if err := p.log.Sync(r.End); err != nil {
+			return err
+		}
+	}
+	if r.Done() {
 		return nil
 	}
-	p := r.partition
-	if err := p.log.Sync(r.End); err != nil {
-		return err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.leading(r.leaderEpoch) != nil {
-		return kerr.NotLeaderForPartition
-	}
-	p.advance(r.End)
-	return nil
+	return p.await(ctx, r.leaderEpoch, func() (bool, error) {
+		if r.needsSync {
+			p.tracker.Durable(r.End, time.Now())
+			p.advance()
+		}
+		safe := !r.needsCopies || p.highWatermark >= r.End
+		if !safe && len(p.state.ISR) < p.state.MinISR {
+			return false, p.tooFewReplicas(kerr.NotEnoughReplicasAfterAppend)
+		}
+		return safe, nil
+	})
 }

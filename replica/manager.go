@@ -1,21 +1,25 @@
-// Package replica holds the partitions on this broker: which it leads, what is committed, and who waits for more.
+// Package replica holds the partitions on this broker: which it leads, which it follows, what is committed, and who
+// waits for more.
 //
 // A Manager follows the metadata image, opening and deleting logs as it changes. A Partition has one lock, under
 // which its role, its appends and its high watermark move together. Always
 //
 //	log start <= high watermark <= log end
 //
-// and consumers see nothing at or above the high watermark. Errors carry Kafka's codes.
+// and consumers see nothing at or above the high watermark. A replica changes the metadata only by a report, and
+// acts on the outcome only when an image shows it. Errors carry Kafka's codes.
 package replica
 
 import (
+	"context"
 	"log/slog"
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
@@ -23,24 +27,44 @@ import (
 	"github.com/klamm/klamm/log"
 )
 
-// parallelOpens is how many logs are recovered at once.
-const parallelOpens = 8
-
 // Options configure a Manager.
 type Options struct {
-	BrokerID int32
+	Self     metadata.Incarnation
 	Dir      *log.Dir
 	Settings config.Values
 	Logger   *slog.Logger
+
+	// Report has the cluster hear reports. If it returns nil, Apply has been given their outcome.
+	Report func(context.Context, []metadata.Report) error
+	// Leased reports whether the metadata store confirmed this run less than LeaseTime ago.
+	Leased    func(now time.Time) bool
+	LeaseTime time.Duration
 }
 
 // Manager knows every topic, and has a Partition for each replica on this broker.
 type Manager struct {
-	brokerID int32
-	dir      *log.Dir
-	values   config.Values
-	defaults *settings
-	logger   *slog.Logger
+	self      metadata.Incarnation
+	dir       *log.Dir
+	logger    *slog.Logger
+	leased    func(time.Time) bool
+	leaseTime time.Duration
+	timing    timing
+
+	image    atomic.Pointer[metadata.Image] // the one being applied, or else the last
+	reporter reporter
+	counts   counts
+
+	leaderThrottle, followerThrottle throttle
+
+	ctx     context.Context // ends at Close
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	// These belong to Apply.
+	values     config.Values
+	defaults   *settings
+	fetchers   map[int32]*fetcher // by leader
+	watermarks map[log.PartitionID]int64
 
 	mu     sync.RWMutex // only Apply writes
 	byName map[string]*topic
@@ -50,137 +74,95 @@ type Manager struct {
 // topic is not modified once it is in the maps.
 type topic struct {
 	state      *metadata.Topic
+	settings   *settings
 	partitions []*Partition // nil where this broker has no replica
 	traffic    *traffic
+	replicated bool // a partition here has other replicas
 }
 
 // NewManager returns a manager that has no partitions until the first Apply.
 func NewManager(o Options) *Manager {
-	return &Manager{
-		brokerID: o.BrokerID, dir: o.Dir, values: o.Settings, defaults: resolve(o.Settings), logger: o.Logger,
+	m := &Manager{
+		self: o.Self, dir: o.Dir, logger: o.Logger, leased: o.Leased, leaseTime: o.LeaseTime, timing: timingOf(o.Settings),
+		reporter: reporter{send: o.Report, due: map[*Partition]struct{}{}, wake: make(chan struct{}, 1)},
+		fetchers: map[int32]*fetcher{}, watermarks: o.Dir.Watermarks(),
 		byName: map[string]*topic{}, byID: map[uuid.UUID]*topic{},
 	}
+	m.adopt(o.Settings)
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	return m
+}
+
+// Start follows the first Apply. It returns once the cluster knows which logs were found damaged, so that none of
+// them is elected.
+func (m *Manager) Start(ctx context.Context) error {
+	if err := m.reporter.sendDue(ctx); err != nil {
+		return err
+	}
+	m.workers.Go(func() { m.reporter.run(m.ctx) })
+	m.workers.Go(m.tick)
+	return nil
+}
+
+// Close stops following leaders, and follows the last Apply. The logs stay open.
+func (m *Manager) Close() {
+	m.stop()
+	m.workers.Wait()
 }
 
 // Leader returns a partition that this broker leads.
 func (m *Manager) Leader(name string, index int32) (*Partition, error) {
+	return leader(m.Replica(name, index))
+}
+
+// LeaderByID is Leader for requests that name a topic by its id.
+func (m *Manager) LeaderByID(id uuid.UUID, index int32) (*Partition, error) {
+	return leader(m.ReplicaByID(id, index))
+}
+
+func leader(p *Partition, err error) (*Partition, error) {
+	if err == nil && !p.leads.Load() {
+		return nil, p.notLeader()
+	}
+	return p, err
+}
+
+// Replica returns a partition that this broker leads or follows.
+func (m *Manager) Replica(name string, index int32) (*Partition, error) {
 	m.mu.RLock()
 	t := m.byName[name]
 	m.mu.RUnlock()
 	if t == nil {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	return t.leader(index)
+	return t.replica(index)
 }
 
-// LeaderByID is Leader for requests that name a topic by its id.
-func (m *Manager) LeaderByID(id uuid.UUID, index int32) (*Partition, error) {
+// ReplicaByID is Replica for requests that name a topic by its id.
+func (m *Manager) ReplicaByID(id uuid.UUID, index int32) (*Partition, error) {
 	m.mu.RLock()
 	t := m.byID[id]
 	m.mu.RUnlock()
 	if t == nil {
 		return nil, kerr.UnknownTopicID
 	}
-	return t.leader(index)
+	return t.replica(index)
 }
 
-func (t *topic) leader(index int32) (*Partition, error) {
+func (t *topic) replica(index int32) (*Partition, error) {
 	if index < 0 || int(index) >= len(t.partitions) {
 		return nil, kerr.UnknownTopicOrPartition
 	}
-	if p := t.partitions[index]; p != nil && t.state.Partition(index).Leader == p.brokerID {
+	if p := t.partitions[index]; p != nil {
 		return p, nil
 	}
 	return nil, kerr.NotLeaderForPartition
 }
 
-// Apply brings the partitions in line with an image. It has one caller at a time.
-func (m *Manager) Apply(delta metadata.Delta) {
-	var work errgroup.Group
-	work.SetLimit(parallelOpens)
-	var updated []*topic
-	if m.adoptSettings(delta.After) {
-		delta = delta.After.Since(delta.Before)
-	}
-	for _, name := range delta.Topics {
-		old, state := m.byName[name], delta.After.Topic(name)
-		if old != nil && (state == nil || state.ID != old.state.ID) {
-			m.remove(old)
-			old = nil
-		}
-		if state != nil {
-			updated = append(updated, m.update(old, state, &work))
-		}
-	}
-	_ = work.Wait() // a log that cannot be opened is reported there, and stays offline
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, t := range updated {
-		m.byName[t.state.Name], m.byID[t.state.ID] = t, t
-	}
+func (m *Manager) topics() []*topic {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.Collect(maps.Values(m.byName))
 }
 
-// adoptSettings reports whether the defaults of every topic may have changed.
-func (m *Manager) adoptSettings(image *metadata.Image) bool {
-	values := m.values.WithDynamic(image.BrokerConfigs(m.brokerID), image.BrokerConfigs(metadata.EveryBroker))
-	if maps.Equal(values.Broker, m.values.Broker) && maps.Equal(values.Cluster, m.values.Cluster) {
-		return false
-	}
-	m.values, m.defaults = values, resolve(values)
-	return true
-}
-
-func (m *Manager) update(old *topic, state *metadata.Topic, work *errgroup.Group) *topic {
-	t := &topic{state: state, partitions: make([]*Partition, state.PartitionCount()), traffic: &traffic{}}
-	if old != nil {
-		t.traffic = old.traffic
-		copy(t.partitions, old.partitions)
-	}
-	settings := m.defaults
-	if len(state.Configs) > 0 {
-		settings = resolve(m.values.ForTopic(state.Configs))
-	}
-	for index, assigned := range state.Partitions() {
-		if p := t.partitions[index]; p != nil {
-			p.apply(assigned, settings)
-		} else if slices.Contains(assigned.Replicas, m.brokerID) {
-			work.Go(func() error {
-				t.partitions[index] = m.open(t, index, settings)
-				return nil
-			})
-		}
-	}
-	return t
-}
-
-func (m *Manager) open(t *topic, index int32, settings *settings) *Partition {
-	p := &Partition{brokerID: m.brokerID, topic: t.state.Name, traffic: t.traffic}
-	var err error
-	p.log, err = m.dir.Open(log.Options{
-		Topic: p.topic, TopicID: t.state.ID, Partition: index, Revision: t.state.Created, Config: settings.log, Horizon: p.horizon,
-	})
-	if err != nil {
-		m.logger.Error("cannot open a log", "topic", p.topic, "partition", index, "error", err)
-		return nil
-	}
-	p.apply(t.state.Partition(index), settings)
-	return p
-}
-
-func (m *Manager) remove(t *topic) {
-	m.mu.Lock()
-	delete(m.byName, t.state.Name)
-	delete(m.byID, t.state.ID)
-	m.mu.Unlock()
-
-	for index, p := range t.partitions {
-		if p == nil {
-			continue
-		}
-		p.stop()
-		if err := m.dir.Delete(p.log); err != nil {
-			m.logger.Error("cannot delete a log", "topic", t.state.Name, "partition", index, "error", err)
-		}
-	}
-}
+func (m *Manager) live(run metadata.Incarnation) bool { return m.image.Load().LiveRun(run) }

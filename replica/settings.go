@@ -2,6 +2,7 @@ package replica
 
 import (
 	"slices"
+	"time"
 
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/config"
@@ -10,9 +11,24 @@ import (
 
 // settings are a topic's settings, resolved once and shared by its partitions.
 type settings struct {
-	rules  batch.Rules
-	log    log.Config
-	minISR int
+	rules batch.Rules
+	log   log.Config
+
+	throttledLeaders, throttledFollowers throttledReplicas
+}
+
+// timing is the broker's settings for replication.
+type timing struct {
+	maxLag, fetchWait, recoveryWait, watermarkInterval time.Duration
+	partitionBytes, responseBytes                      int32
+}
+
+func timingOf(v config.Values) timing {
+	return timing{
+		maxLag: config.ReplicaLag.Of(v), fetchWait: config.ReplicaFetchWait.Of(v),
+		recoveryWait: config.RecoveryWait.Of(v), watermarkInterval: config.WatermarkInterval.Of(v),
+		partitionBytes: config.ReplicaFetchBytes.Of(v), responseBytes: config.ReplicaResponseBytes.Of(v),
+	}
 }
 
 func resolve(v config.Values) *settings {
@@ -47,7 +63,8 @@ func resolve(v config.Values) *settings {
 			MaxCompactionLag:  config.MaxCompactionLag.Of(v),
 			MinCleanableRatio: config.MinCleanableRatio.Of(v),
 		},
-		minISR: config.MinInSyncReplicas.Of(v),
+		throttledLeaders:   throttled(config.ThrottledLeaders.Of(v)),
+		throttledFollowers: throttled(config.ThrottledFollowers.Of(v)),
 	}
 }
 

@@ -2,7 +2,6 @@ package replica
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -17,6 +16,36 @@ type Stats struct {
 	// Offline says that the log cannot be read.
 	Offline                               bool
 	Size, LogStart, LogEnd, HighWatermark int64
+	// Followers are known only to the leader.
+	Followers []FollowerStats
+}
+
+// FollowerStats is a follower as its leader sees it.
+type FollowerStats struct {
+	Broker int32
+	// LogEnd is -1 until it has fetched in this leader epoch.
+	LogEnd int64
+}
+
+// Events counts what has happened since the start to the partitions that this broker leads.
+type Events struct{ ISRShrinks, ISRExpansions, Elections, UncleanElections int64 }
+
+type counts struct{ isrShrinks, isrExpansions, elections, uncleanElections atomic.Int64 }
+
+func (c *counts) isrChange(before, after []int32) {
+	lacks := func(ids []int32) func(int32) bool { return func(id int32) bool { return !slices.Contains(ids, id) } }
+	if slices.ContainsFunc(before, lacks(after)) {
+		c.isrShrinks.Add(1)
+	}
+	if slices.ContainsFunc(after, lacks(before)) {
+		c.isrExpansions.Add(1)
+	}
+}
+
+// Events returns the counts so far.
+func (m *Manager) Events() Events {
+	c := &m.counts
+	return Events{c.isrShrinks.Load(), c.isrExpansions.Load(), c.elections.Load(), c.uncleanElections.Load()}
 }
 
 // Traffic counts what this broker, as a leader, has appended to a topic and sent from it.
@@ -26,12 +55,6 @@ type Traffic struct {
 }
 
 type traffic struct{ bytesIn, recordsIn, bytesOut atomic.Int64 }
-
-func (m *Manager) topics() []*topic {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.Collect(maps.Values(m.byName))
-}
 
 // Stats yields every replica on this broker. Those of one topic come together, in order.
 func (m *Manager) Stats() iter.Seq[Stats] {
@@ -50,10 +73,16 @@ func (p *Partition) stats(index int32) Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	bounds := p.log.Bounds()
-	return Stats{
-		Topic: p.topic, Partition: index, Leader: p.leading(AnyEpoch) == nil, Offline: p.log.ReadErr() != nil,
+	s := Stats{
+		Topic: p.topic, Partition: index, Leader: p.tracker != nil, Offline: p.log.ReadErr() != nil,
 		Size: p.log.Size(), LogStart: bounds.Start, LogEnd: bounds.End, HighWatermark: p.highWatermark,
 	}
+	if s.Leader {
+		for _, f := range p.tracker.Followers() {
+			s.Followers = append(s.Followers, FollowerStats{Broker: f.ID, LogEnd: f.End})
+		}
+	}
+	return s
 }
 
 // Traffic yields each topic's counts since the broker started.
@@ -69,7 +98,7 @@ func (m *Manager) Traffic() iter.Seq[Traffic] {
 
 // Producers returns the idempotent producers that the partition remembers.
 func (p *Partition) Producers() ([]log.Producer, error) {
-	if _, err := p.committed(AnyEpoch); err != nil {
+	if _, _, err := p.committed(AnyEpoch); err != nil {
 		return nil, err
 	}
 	return p.log.Producers(), nil

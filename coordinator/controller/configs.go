@@ -42,11 +42,13 @@ func AlterTopic(d *metadata.Draft, name string, a Alteration) error {
 		return errcode.New(kerr.InvalidConfig, "%w", err)
 	case d.Topic(name) == nil:
 		return errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
-	case !a.ValidateOnly && !maps.Equal(configs, t.Configs):
+	case a.ValidateOnly:
+		return nil
+	case !maps.Equal(configs, t.Configs):
 		t.Configs = configs
 		d.PutTopic(t)
 	}
-	return nil
+	return settleTopic(d, &t, sharedSettings(&d.Image))
 }
 
 // AlterBroker changes the dynamic settings of one broker, or of metadata.EveryBroker.
@@ -58,11 +60,16 @@ func AlterBroker(d *metadata.Draft, id int32, a Alteration) error {
 	if err != nil {
 		return errcode.New(kerr.InvalidRequest, "%w", err)
 	}
-	if _, set := configs[config.MinInSyncReplicas.Name]; set && id != metadata.EveryBroker {
-		return errcode.New(kerr.InvalidConfig, "all brokers must agree on %s: set it for the cluster or for a topic", config.MinInSyncReplicas.Name)
+	for _, shared := range []string{config.MinInSyncReplicas.Name, config.UncleanElection.Name} {
+		if _, set := configs[shared]; set && id != metadata.EveryBroker {
+			return errcode.New(kerr.InvalidConfig, "all brokers must agree on %s: set it for the cluster or for a topic", shared)
+		}
 	}
-	if !a.ValidateOnly && !maps.Equal(configs, d.BrokerConfigs(id)) {
+	if a.ValidateOnly {
+		return nil
+	}
+	if !maps.Equal(configs, d.BrokerConfigs(id)) {
 		d.PutBrokerConfigs(id, configs)
 	}
-	return nil
+	return Settle(d)
 }

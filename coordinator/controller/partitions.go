@@ -19,7 +19,7 @@ func PlanGrowth(image *metadata.Image, name string, count int32, chosen [][]int3
 	if t == nil {
 		return Growth{}, errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %q", name)
 	}
-	more, factor := count-t.PartitionCount(), len(t.Partition(0).Replicas)
+	more, factor := count-t.PartitionCount(), len(t.Partition(0).Replicas)-len(t.Partition(0).Removing)
 	switch {
 	case count <= t.PartitionCount():
 		return Growth{}, errcode.New(kerr.InvalidPartitions, "the topic already has %d partitions, so %d is no increase", t.PartitionCount(), count)

@@ -123,19 +123,21 @@ func AbandonTopic(d *metadata.Draft, t NewTopic) error {
 
 // addPartitions adds those that the topic still lacks. The assignment begins at partition first.
 func addPartitions(d *metadata.Draft, topic string, first int32, assignment [][]int32) error {
-	for index := d.TopicOrHidden(topic).PartitionCount(); int(index-first) < len(assignment); index++ {
+	t := d.TopicOrHidden(topic)
+	r := rulesOf(&d.Image, t, sharedSettings(&d.Image))
+	for index := t.PartitionCount(); int(index-first) < len(assignment); index++ {
 		if d.Full() {
 			return metadata.ErrUnfinished
 		}
-		d.PutPartition(topic, index, newPartition(&d.Image, assignment[index-first]))
+		d.PutPartition(topic, index, r.newPartition(assignment[index-first]))
 	}
 	return nil
 }
 
 // newPartition starts with its live replicas in sync, since all are empty.
-func newPartition(image *metadata.Image, replicas []int32) metadata.Partition {
-	isr := slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return !image.Live(id) })
-	return metadata.Partition{Replicas: replicas, ISR: isr, Leader: isr[0]}
+func (r rules) newPartition(replicas []int32) metadata.Partition {
+	isr := slices.DeleteFunc(slices.Clone(replicas), func(id int32) bool { return !r.image.Live(id) })
+	return r.settled(metadata.Partition{Replicas: replicas, ISR: isr, Leader: isr[0]})
 }
 
 // DeleteTopic deletes the topic with that id. Brokers remove its logs when they see it gone.

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -19,6 +21,8 @@ type proposal struct {
 	errs    []error
 	done    chan struct{}
 }
+
+var errTimedOut = errcode.New(kerr.RequestTimedOut, "the metadata store did not answer in time")
 
 func propose(changes []metadata.Change) *proposal {
 	return &proposal{changes: changes, errs: make([]error, len(changes)), done: make(chan struct{})}
@@ -44,7 +48,7 @@ func (m *Member) CommitEach(ctx context.Context, changes []metadata.Change) []er
 	}
 	errs := make([]error, len(changes))
 	for i := range errs {
-		errs[i] = errcode.New(kerr.RequestTimedOut, "the metadata store did not answer in time")
+		errs[i] = errTimedOut
 	}
 	return errs
 }
@@ -58,8 +62,7 @@ func (m *Member) Sync(ctx context.Context) (*metadata.Image, error) {
 // commitNow is CommitEach for start-up, before the loop runs.
 func (m *Member) commitNow(ctx context.Context, changes ...metadata.Change) error {
 	p := propose(changes)
-	m.commitAll(ctx, []*proposal{p})
-	return errors.Join(p.errs...)
+	return cmp.Or(m.commitAll(ctx, []*proposal{p}), errors.Join(p.errs...))
 }
 
 // gather takes the proposals that queued up during the last commit.
@@ -76,23 +79,27 @@ func (m *Member) gather(first *proposal) []*proposal {
 	return all
 }
 
-func (m *Member) commitAll(ctx context.Context, proposals []*proposal) {
+// commitAll gives every change its outcome. It returns the store's error, which those that were left then share.
+func (m *Member) commitAll(ctx context.Context, proposals []*proposal) (err error) {
 	var changes []metadata.Change
 	for _, p := range proposals {
 		changes = append(changes, p.changes...)
 	}
 	errs := make([]error, 0, len(changes))
-	for len(errs) < len(changes) {
-		outcomes, err := m.commitSome(ctx, changes[len(errs):])
-		errs = append(errs, outcomes...)
-		for err != nil && len(errs) < len(changes) {
-			errs = append(errs, err)
+	for len(errs) < len(changes) && err == nil {
+		var outcomes []error
+		if outcomes, err = m.commitSome(ctx, changes[len(errs):]); err == nil {
+			errs = append(errs, outcomes...)
 		}
+	}
+	for len(errs) < len(changes) { // they may have been made, which is what a timeout tells a client
+		errs = append(errs, errcode.New(kerr.RequestTimedOut, "changing the metadata: %w", err))
 	}
 	for _, p := range proposals {
 		errs = errs[copy(p.errs, errs):]
 		close(p.done)
 	}
+	return err
 }
 
 // commitSome puts as many changes as fit into one commit, and returns the outcomes of those that are finished.
@@ -117,9 +124,10 @@ func (m *Member) commitSome(ctx context.Context, changes []metadata.Change) ([]e
 
 	if len(c.Documents) > 0 {
 		if err = m.store.Commit(ctx, c); err == nil {
+			m.failing = sync.Once{}
 			return outcomes, m.apply(c)
 		} else if !errors.Is(err, metadata.ErrConflict) {
-			m.logger.Error("cannot change the metadata", "error", err)
+			m.failing.Do(func() { m.logger.Error("cannot change the metadata", "error", err) })
 			return nil, err
 		}
 	}

@@ -22,6 +22,43 @@ var (
 		"Each listener's protocol, as NAME:PROTOCOL. Only PLAINTEXT is supported.")
 )
 
+// The cluster.
+var (
+	ZooKeeper = broker("zookeeper.connect", text, unset,
+		"The ZooKeeper servers, as HOST:PORT,HOST:PORT/CHROOT (--zookeeper). Without them the broker runs alone.")
+	ZooKeeperSession = broker("zookeeper.session.timeout.ms", intMillis(1000), "6000",
+		"How long a silent broker stays in the cluster, and how long its lease lasts.")
+	ZooKeeperConnect = broker("zookeeper.connection.timeout.ms", intMillis(1), "30000", "How long start-up tries to reach ZooKeeper.")
+	peerListener     = broker("inter.broker.listener.name", text, unset,
+		"The listener at which brokers reach each other. By default PLAINTEXT, or else the first.")
+	SuspicionTimeout = broker("klamm.suspicion.timeout.ms", intMillis(1), "500",
+		"How long a broker that a peer cannot reach has to show that it is alive.")
+	RecoveryWait = broker("klamm.election.wait.ms", intMillis(0), "3000",
+		"How long an election by the longest log waits for replicas that are away.")
+	AutoRebalance     = broker("auto.leader.rebalance.enable", boolean, "true", "Whether leadership returns to each partition's first replica.")
+	RebalanceInterval = broker("leader.imbalance.check.interval.seconds", duration(Long, time.Second, 1), "300", "How often it does.")
+)
+
+// Followers.
+var (
+	ReplicaLag           = broker("replica.lag.time.max.ms", millis(1), "30000", "How long a follower may be behind and stay in the ISR.")
+	ReplicaFetchWait     = broker("replica.fetch.wait.max.ms", intMillis(1), "500", "How long a follower's fetch waits for records.")
+	ReplicaFetchBytes    = broker("replica.fetch.max.bytes", int32From(0), "1048576", "The most bytes that it asks of one partition, apart from the first batch.")
+	ReplicaResponseBytes = broker("replica.fetch.response.max.bytes", int32From(0), "10485760", "The most bytes that it asks of all together.")
+	WatermarkInterval    = broker("replica.high.watermark.checkpoint.interval.ms", millis(1), "5000", "How often high watermarks are saved.")
+	ReplicaSelector      = broker("replica.selector.class", oneOf(RackAware, ""), unset,
+		"Set to "+RackAware+", it sends consumers to a follower in their client.rack.")
+
+	LeaderThrottle = broker("leader.replication.throttled.rate", longFrom(0), never,
+		"The bytes per second that throttled leaders send to followers outside the ISR.").dynamic()
+	FollowerThrottle = broker("follower.replication.throttled.rate", longFrom(0), never,
+		"The bytes per second that throttled followers outside the ISR fetch.").dynamic()
+	_ = broker("replica.alter.log.dirs.io.max.bytes.per.second", longFrom(0), never, "For moves between data folders.").dynamic().ignored()
+)
+
+// RackAware is the one replica selector that Kafka comes with.
+const RackAware = "org.apache.kafka.common.replica.RackAwareReplicaSelector"
+
 // Connections and requests.
 var (
 	MaxRequestBytes  = broker("socket.request.max.bytes", intFrom(1), "104857600", "The largest request.")
@@ -66,7 +103,7 @@ const forThreads = "The size of one of Kafka's thread pools."
 var (
 	GroupMinSession   = broker("group.min.session.timeout.ms", intMillis(0), "6000", "The shortest session timeout that a member may ask for.")
 	GroupMaxSession   = broker("group.max.session.timeout.ms", intMillis(0), "1800000", "The longest session timeout that a member may ask for.")
-	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. Kafka's default is 3000.")
+	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. On ZooKeeper the default is Kafka's, 3000.")
 	GroupMaxSize      = broker("group.max.size", intFrom(1), "2147483647", "The most members in one group.")
 	MaxGroups         = broker("klamm.groups.max", longFrom(1), "200000", "The most groups that one broker coordinates.")
 	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "268435456", "The most memory for their members and offsets.")

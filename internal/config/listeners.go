@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -71,4 +72,16 @@ func Listeners(v Values) ([]Listener, error) {
 		all[i].Advertised = &advertised.Address
 	}
 	return all, nil
+}
+
+// PeerListener returns the name of the listener, among all, at which brokers reach each other.
+func PeerListener(v Values, all []Listener) (string, error) {
+	name := strings.ToUpper(peerListener.Of(v))
+	switch i := slices.IndexFunc(all, func(l Listener) bool { return l.Name == cmp.Or(name, "PLAINTEXT") }); {
+	case i >= 0:
+		return all[i].Name, nil
+	case name == "":
+		return all[0].Name, nil
+	}
+	return "", fmt.Errorf("%s is %q, which is not in %s", peerListener.Name, name, listeners.Name)
 }

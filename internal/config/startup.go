@@ -53,6 +53,12 @@ func Startup(settings map[string]string) (Values, error) {
 	}
 	id := strconv.Itoa(int(NodeID.Of(values)))
 	values.Startup[NodeID.Name], values.Startup[NodeID.Synonyms[0].Name] = id, id // tools read either
+	if _, set := values.Startup[GroupInitialDelay.Name]; !set && ZooKeeper.Of(values) != "" {
+		values.Startup[GroupInitialDelay.Name] = "3000"
+	}
+	if ReplicaFetchWait.Of(values) > ReplicaLag.Of(values) {
+		return Values{}, fmt.Errorf("%s is above %s, so idle followers would leave the ISR", ReplicaFetchWait.Name, ReplicaLag.Name)
+	}
 	if GroupMinSession.Of(values) > GroupMaxSession.Of(values) {
 		return Values{}, fmt.Errorf("%s is above %s", GroupMinSession.Name, GroupMaxSession.Name)
 	}

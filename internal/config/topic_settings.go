@@ -86,10 +86,12 @@ var (
 
 // Replication.
 var (
-	_ = topic("unclean.leader.election.enable", boolean, "false",
-		"Whether a replica that may lack committed records can lead.").withBrokerDefault("unclean.leader.election.enable").ignored()
-	_ = topic("leader.replication.throttled.replicas", throttledReplicas, "", "The replicas that are throttled as leaders.").ignored()
-	_ = topic("follower.replication.throttled.replicas", throttledReplicas, "", "The replicas that are throttled as followers.").ignored()
+	UncleanElection = topic("unclean.leader.election.enable", boolean, "false",
+		"Whether a replica that may lack committed records can lead.").withBrokerDefault("unclean.leader.election.enable")
+	ThrottledLeaders = topic("leader.replication.throttled.replicas", throttledReplicas, "",
+		"The replicas, as PARTITION:BROKER or *, that leader.replication.throttled.rate applies to.")
+	ThrottledFollowers = topic("follower.replication.throttled.replicas", throttledReplicas, "",
+		"The replicas, as PARTITION:BROKER or *, that follower.replication.throttled.rate applies to.")
 )
 
 // Settings of features that Klamm lacks. Tools such as MirrorMaker 2 name them all.

@@ -54,6 +54,9 @@ func (d *Draft) Try(change Change) error {
 	return err
 }
 
+// Edited reports whether there is anything to commit.
+func (d *Draft) Edited() bool { return len(d.edits) > 0 }
+
 // Full reports whether a change should stop here. One more topic or page still fits.
 func (d *Draft) Full() bool { return d.size > MaxCommitBytes/4 }
 

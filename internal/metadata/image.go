@@ -92,6 +92,11 @@ func (im *Image) LiveRun(run Incarnation) bool {
 	return im.Live(run.ID) && im.brokers[run.ID].Incarnation == run
 }
 
+// AnySuspected reports whether a broker may be about to be fenced.
+func (im *Image) AnySuspected() bool {
+	return slices.ContainsFunc(im.Brokers(), func(b *Broker) bool { return b.Suspected != 0 })
+}
+
 // LiveBrokers returns the live brokers in order of id.
 func (im *Image) LiveBrokers() []*Broker {
 	return slices.DeleteFunc(im.Brokers(), func(b *Broker) bool { return b.Fenced })
