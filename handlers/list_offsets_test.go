@@ -43,7 +43,7 @@ func TestListOffsetsRefusesWhatItsVersionLacks(t *testing.T) {
 	_, c := brokerWithTopic(t, 1)
 	expectCode(t, listedOffsets(c, 6, -3)[0].ErrorCode, kerr.UnsupportedVersion)
 	expectCode(t, listedOffsets(c, 11, -7)[0].ErrorCode, kerr.UnsupportedVersion)
-	expectCode(t, listedOffsets(c, 1, -1, -2)[1].ErrorCode, kerr.InvalidRequest)
+	expectCode(t, listedOffsets(c, 1, -1, -2)[0].ErrorCode, kerr.InvalidRequest)
 }
 
 func TestLeaderEpochAgreesEverywhereAfterARestart(t *testing.T) {
@@ -66,5 +66,19 @@ func TestLeaderEpochAgreesEverywhereAfterARestart(t *testing.T) {
 		if got := brokertest.Call[*kmsg.OffsetForLeaderEpochResponse](c, req).Topics[0].Partitions[0]; got.ErrorCode != 0 || got.EndOffset != want {
 			t.Errorf("epoch %d: got %+v, want the end %d", asked, got, want)
 		}
+	}
+}
+
+func TestAFencedReaderIsToldTheCurrentEpoch(t *testing.T) {
+	b, _ := brokerWithTopic(t, 1)
+	b.Restart()
+	c := b.Dial()
+	topic := describedTopics(c, 13, false, "t")[0]
+	req := fetchRequest("t", 0)
+	req.Version, req.Topics[0].TopicID, req.Topics[0].Partitions[0].CurrentLeaderEpoch = 16, topic.TopicID, 0
+	p := fetched(c, req)[0]
+	expectCode(t, p.ErrorCode, kerr.FencedLeaderEpoch)
+	if want := topic.Partitions[0]; p.CurrentLeader.LeaderID != want.Leader || p.CurrentLeader.LeaderEpoch != want.LeaderEpoch {
+		t.Errorf("told of %+v, want leader %d in epoch %d", p.CurrentLeader, want.Leader, want.LeaderEpoch)
 	}
 }
