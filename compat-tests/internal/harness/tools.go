@@ -14,13 +14,17 @@ import (
 	"github.com/klamm/klamm/internal/proctest"
 )
 
-// The types of package proctest, which runs every program here.
-type (
-	Command = proctest.Command
-	Output  = proctest.Output
-	Process = proctest.Process
-	Usage   = proctest.Usage
-)
+// Command describes a program to run.
+type Command = proctest.Command
+
+// Output is what a process has printed.
+type Output = proctest.Output
+
+// Process is a started command.
+type Process = proctest.Process
+
+// Usage is what a process costs.
+type Usage = proctest.Usage
 
 // Root returns the folder that holds go.mod.
 func Root() string { return proctest.Root() }

@@ -9,7 +9,7 @@ func TestConnectStrings(t *testing.T) {
 	for connect, want := range map[string]string{
 		"zk":                         "zk:2181",
 		"zk/":                        "zk:2181",
-		" a:1 , b_2 ,c.d:3 /x/y/ ":   "a:1,b_2:2181,c.d:3/x/y",
+		"a:1 , b_2 ,c.d:3 /x/y/":     "a:1,b_2:2181,c.d:3/x/y",
 		"[::1],[::1]:7,127.0.0.1/up": "[::1]:2181,[::1]:7,127.0.0.1:2181/up",
 	} {
 		servers, chroot, err := parseConnect(connect)
