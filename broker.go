@@ -3,8 +3,6 @@ package klamm
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"path/filepath"
 	"slices"
 
 	"github.com/klamm/klamm/coordinator/group"
@@ -13,32 +11,22 @@ import (
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
-	"github.com/klamm/klamm/internal/metadata/embedded"
 	"github.com/klamm/klamm/internal/telemetry"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
 )
 
-// storeFile is the embedded store, in the data folder.
-const storeFile = "metadata.db"
-
-// broker is one running broker. Its parts start from the disk upward, and stop in reverse.
+// broker is one run of a node. Its parts start from the disk upward, and stop in reverse.
 type broker struct {
-	id        int32
-	settings  config.Values
-	logger    *slog.Logger
-	http      httpPort
-	listeners []listener
-	closers   []func() error
-}
+	*node
+	listeners    []listener
+	peerListener string
+	member       *cluster.Member
+	handlers     *handlers.Handlers
 
-func startBroker(ctx context.Context, settings config.Values, http httpPort, logger *slog.Logger) (*broker, error) {
-	b := &broker{id: config.NodeID.Of(settings), settings: settings, http: http, logger: logger}
-	if err := b.start(ctx); err != nil {
-		return nil, errors.Join(err, b.close())
-	}
-	return b, nil
+	closers []func() error
+	crashed bool
 }
 
 func (b *broker) start(ctx context.Context) error {
@@ -46,38 +34,59 @@ func (b *broker) start(ctx context.Context) error {
 	if err := b.listen(); err != nil {
 		return err
 	}
-	dir, member, err := b.openStorage(ctx)
+	dir, store, err := b.openStorage(ctx)
 	if err != nil {
 		return err
 	}
+	member := b.member
+	if err := member.Register(ctx, b.registration(dir), dir.CleanEpoch()); err != nil {
+		return err
+	}
+	dir.SetBrokerEpoch(member.Self().Epoch)
 
-	replicas := replica.NewManager(replica.Options{BrokerID: b.id, Dir: dir, Settings: b.settings, Logger: b.logger})
-	groups := group.New(group.Options{BrokerID: b.id, Replicas: replicas, Logger: b.logger, Config: groupConfig(b.settings)})
+	replicas := replica.NewManager(replica.Options{
+		Self: member.Self(), Dir: dir, Settings: b.settings, Logger: b.logger,
+		Report: member.Report, Leased: member.Leased, LeaseTime: store.Timeout(),
+	})
+	b.onClose(replicas.Close)
+	groups := group.New(group.Options{BrokerID: member.Self().ID, Replicas: replicas, Logger: b.logger, Config: groupConfig(b.settings)})
 	b.onClose(groups.Close)
 	b.onClose(member.Close)
-	err = member.Join(ctx, b.registration(dir), func(delta metadata.Delta) {
+	member.Follow(func(delta metadata.Delta) {
 		replicas.Apply(delta)
 		groups.Apply(delta)
 	})
-	if err != nil {
+	if err := replicas.Start(ctx); err != nil {
 		return err
 	}
 	if err := dir.DeleteStrays(); err != nil {
 		b.logger.Error("cannot delete the logs of deleted topics", "error", err)
 	}
+	if err := member.Join(ctx); err != nil {
+		return err
+	}
 
-	b.serve(handlers.New(handlers.Options{
+	b.handlers = handlers.New(handlers.Options{
 		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: txn.NewProducerIDs(member.Commit),
 		Settings: b.settings, Logger: b.logger,
-	}), telemetry.Broker{Partitions: replicas.Stats, Topics: replicas.Traffic, Positions: groups.Positions, Cleaner: dir.CleanerStats})
+	})
+	b.serve(telemetry.Broker{
+		Image: member.Image, Partitions: replicas.Stats, Topics: replicas.Traffic, Events: replicas.Events,
+		Positions: groups.Positions, Cleaner: dir.CleanerStats,
+	})
+	b.onClose(func() {
+		if !b.crashed {
+			member.Leave()
+		}
+	})
+	member.Spread(ctx) // so that a client who is told of this broker finds it known everywhere
 	return nil
 }
 
 // openStorage opens the data folder and the metadata, and checks that they belong together.
-func (b *broker) openStorage(ctx context.Context) (*log.Dir, *cluster.Member, error) {
-	path := config.DataDir.Of(b.settings)
+func (b *broker) openStorage(ctx context.Context) (*log.Dir, metadata.Session, error) {
 	dir, err := log.OpenDir(log.DirOptions{
-		Path: path, Logger: b.logger,
+		Path: config.DataDir.Of(b.settings), Logger: b.logger,
 		CheckpointInterval:     config.CheckpointInterval.Of(b.settings),
 		ProducerExpiry:         config.ProducerExpiry.Of(b.settings),
 		ProducerExpiryInterval: config.ProducerExpiryInterval.Of(b.settings),
@@ -88,34 +97,41 @@ func (b *broker) openStorage(ctx context.Context) (*log.Dir, *cluster.Member, er
 	if err != nil {
 		return nil, nil, err
 	}
-	b.closers = append(b.closers, dir.Close)
+	b.closers = append(b.closers, func() error {
+		if b.crashed {
+			return dir.Abandon()
+		}
+		return dir.Close()
+	})
 
-	store, err := embedded.Open(filepath.Join(path, storeFile))
+	store, err := b.openStore(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	b.closers = append(b.closers, store.Close)
-
-	member, err := cluster.Open(ctx, store, b.logger)
-	if err != nil {
+	if b.member, err = cluster.Open(ctx, store, b.settings, b.logger); err != nil {
 		return nil, nil, err
 	}
-	image := member.Image()
-	owner := log.Owner{ClusterID: image.Cluster.ID, StoreID: image.Cluster.StoreID, BrokerID: b.id, Revision: image.Revision}
-	return dir, member, dir.Claim(owner)
+	image := b.member.Image()
+	owner := log.Owner{ClusterID: image.Cluster.ID, StoreID: image.Cluster.StoreID, BrokerID: int32(b.id), Revision: image.Revision}
+	return dir, store, dir.Claim(owner)
 }
 
 func (b *broker) registration(dir *log.Dir) metadata.Broker {
-	self := metadata.Broker{Incarnation: metadata.Incarnation{ID: b.id}, Directory: dir.ID(), Rack: config.Rack.Of(b.settings)}
+	self := metadata.Broker{
+		Incarnation: metadata.Incarnation{ID: int32(b.id)}, Directory: dir.ID(), Rack: config.Rack.Of(b.settings), PeerListener: b.peerListener,
+		MinISR: config.MinInSyncReplicas.Of(b.settings), Unclean: config.UncleanElection.Of(b.settings),
+	}
 	for _, l := range b.listeners {
 		self.Endpoints = append(self.Endpoints, l.endpoint())
 	}
 	return self
 }
 
-func (b *broker) serve(h *handlers.Handlers, sources telemetry.Broker) {
+func (b *broker) serve(sources telemetry.Broker) {
+	apis := b.handlers.APIs()
 	server := wire.NewServer(wire.Options{
-		APIs: h.APIs(), Logger: b.logger, Hooks: b.measure(h.APIs(), sources),
+		APIs: apis, Logger: b.logger, Hooks: b.measure(apis, sources),
 		MaxRequestBytes: config.MaxRequestBytes.Of(b.settings), Idle: config.ConnectionIdle.Of(b.settings),
 	})
 	b.onClose(server.Close)
@@ -154,4 +170,9 @@ func (b *broker) close() error {
 		errs = append(errs, closer())
 	}
 	return errors.Join(errs...)
+}
+
+func (b *broker) crash() error {
+	b.crashed = true
+	return b.close()
 }

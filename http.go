@@ -60,14 +60,14 @@ func (p httpPort) close() error {
 
 // measure shows the broker's figures until it stops, and returns the hooks that count for its wire server.
 func (b *broker) measure(apis []wire.API, sources telemetry.Broker) wire.Hooks {
-	if b.http.server == nil {
+	if b.cluster.http.server == nil {
 		return wire.Hooks{}
 	}
 	var names []string
 	for _, l := range b.listeners {
 		names = append(names, l.Name)
 	}
-	sources.ID, sources.Wire = b.id, telemetry.NewWireCounters(apis, names)
-	b.onClose(b.http.server.Add(sources))
+	sources.ID, sources.Wire = int32(b.id), telemetry.NewWireCounters(apis, names)
+	b.onClose(b.cluster.http.server.Add(sources))
 	return sources.Wire.Hooks()
 }

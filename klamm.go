@@ -1,4 +1,4 @@
-// Package klamm runs a Kafka broker inside a Go program.
+// Package klamm runs a Kafka broker, or a cluster of them, inside a Go program.
 //
 // This is the only place where the broker's parts are wired together. It and the klamm command are what programs
 // should use; the other packages are the broker's layers.
@@ -7,12 +7,17 @@ package klamm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"sync"
 
 	"github.com/klamm/klamm/internal/config"
 )
+
+// maxBrokers bounds Config.Brokers.
+const maxBrokers = 100
 
 // Config says how to run a broker. The zero value gives what "klamm serve" does.
 type Config struct {
@@ -26,63 +31,160 @@ type Config struct {
 	Settings map[string]string
 	// Logger gets the broker's log. If it is nil, nothing is logged.
 	Logger *slog.Logger
+
+	// Brokers, if above 0, runs that many as one cluster, which needs no ZooKeeper. They have ids from 1,
+	// consecutive ports, and the folders broker.1, broker.2 and so on in DataDir.
+	Brokers int
+	// BrokerSettings are added to Settings for the broker with that id, such as its broker.rack.
+	BrokerSettings map[int]map[string]string
+	// Topics are created before Start returns, unless they exist.
+	Topics []Topic
+}
+
+// Topic is a topic to start with. A count of 0 takes the broker's default.
+type Topic struct {
+	Name                 string
+	Partitions, Replicas int
 }
 
 // Cluster is running brokers. A single broker is a cluster of one.
 type Cluster struct {
-	broker *broker
+	nodes  []*node
 	http   httpPort
+	store  sharedStore
+	failed chan error
 	close  func() error
 }
 
-// Start returns once the broker can serve requests. The context bounds the start only.
+// Start returns once every broker can serve requests. The context bounds the start only.
 func Start(ctx context.Context, c Config) (*Cluster, error) {
-	settings := map[string]string{}
-	maps.Copy(settings, c.Settings)
-	if c.DataDir != "" {
-		settings["log.dirs"] = c.DataDir
+	if c.Brokers < 0 || c.Brokers > maxBrokers {
+		return nil, fmt.Errorf("one process runs from 1 to %d brokers, not %d", maxBrokers, c.Brokers)
 	}
-	if c.Listen != "" {
-		settings["listeners"] = "PLAINTEXT://" + c.Listen
+	if c.Logger == nil {
+		c.Logger = slog.New(slog.DiscardHandler)
+	}
+	cluster := &Cluster{failed: make(chan error, 1)}
+	cluster.close = sync.OnceValue(cluster.stop)
+	for i := range max(c.Brokers, 1) {
+		n, err := cluster.newNode(c, i)
+		if err != nil {
+			return nil, err
+		}
+		cluster.nodes = append(cluster.nodes, n)
+	}
+
+	var err error
+	if cluster.http, err = openHTTP(c.HTTP, c.Logger); err != nil {
+		return nil, err
+	}
+	if err := cluster.start(ctx, c.Topics); err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
+	if ignored := config.IgnoredAmong(config.Broker, c.Settings); len(ignored) > 0 {
+		c.Logger.Warn("ignoring settings that have no effect in Klamm", "settings", ignored)
+	}
+	cluster.http.setReady(true)
+	return cluster, nil
+}
+
+func (c *Cluster) newNode(cfg Config, index int) (*node, error) {
+	settings := map[string]string{}
+	maps.Copy(settings, cfg.Settings)
+	if cfg.DataDir != "" {
+		settings[config.DataDir.Name] = cfg.DataDir
+	}
+	if cfg.Listen != "" {
+		settings["listeners"] = "PLAINTEXT://" + cfg.Listen
 	}
 	values, err := config.Startup(settings)
 	if err != nil {
 		return nil, err
 	}
-	logger := c.Logger
-	if logger == nil {
-		logger = slog.New(slog.DiscardHandler)
+	n := &node{cluster: c, id: int(config.NodeID.Of(values)), logger: cfg.Logger, portShift: index}
+	if cfg.Brokers > 0 {
+		n.id, c.store.folder = index+1, config.DataDir.Of(values)
+		n.logger = cfg.Logger.With("broker", n.id)
+		settings[config.NodeID.Name] = fmt.Sprint(n.id)
+		settings[config.DataDir.Name] = filepath.Join(c.store.folder, fmt.Sprint("broker.", n.id))
 	}
-
-	http, err := openHTTP(c.HTTP, logger)
-	if err != nil {
-		return nil, err
-	}
-	b, err := startBroker(ctx, values, http, logger)
-	if err != nil {
-		return nil, errors.Join(err, http.close())
-	}
-	if ignored := config.IgnoredAmong(config.Broker, settings); len(ignored) > 0 {
-		logger.Warn("ignoring settings that have no effect in Klamm", "settings", ignored)
-	}
-	http.setReady(true)
-	return &Cluster{broker: b, http: http, close: sync.OnceValue(func() error {
-		http.setReady(false)
-		return errors.Join(b.close(), http.close())
-	})}, nil
+	maps.Copy(settings, cfg.BrokerSettings[n.id])
+	n.settings, err = config.Startup(settings)
+	return n, err
 }
 
-// Addrs returns HOST:PORT for each listener, to give to clients as their bootstrap servers.
+func (c *Cluster) start(ctx context.Context, topics []Topic) error {
+	for _, n := range c.nodes {
+		if err := n.start(ctx); err != nil {
+			return err
+		}
+	}
+	last := c.nodes[len(c.nodes)-1].running()
+	if last == nil {
+		return <-c.failed
+	}
+	for _, t := range topics {
+		if err := last.handlers.EnsureTopic(ctx, t.Name, t.Partitions, t.Replicas); err != nil {
+			return fmt.Errorf("creating topic %q: %w", t.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) stop() error {
+	c.http.setReady(false)
+	errs := make([]error, len(c.nodes))
+	var stopping sync.WaitGroup
+	for i, n := range c.nodes {
+		stopping.Go(func() { errs[i] = n.retire() })
+	}
+	stopping.Wait()
+	return errors.Join(errors.Join(errs...), c.store.close(), c.http.close())
+}
+
+// Addrs returns HOST:PORT for each listener of each broker, to give to clients as their bootstrap servers.
 func (c *Cluster) Addrs() []string {
 	var addrs []string
-	for _, l := range c.broker.listeners {
-		addrs = append(addrs, l.bootstrap())
+	for _, n := range c.nodes {
+		addrs = append(addrs, n.addrs...)
 	}
 	return addrs
 }
 
 // HTTPAddr returns HOST:PORT of the HTTP server, or "" if Config.HTTP was empty.
 func (c *Cluster) HTTPAddr() string { return c.http.addr }
+
+// Stop stops one broker as SIGTERM would: it hands its partitions over and syncs its logs.
+func (c *Cluster) Stop(id int) error {
+	return c.withNode(id, func(n *node) error { return n.stop((*broker).close) })
+}
+
+// Crash stops one broker as kill -9 would: it tells nobody and syncs nothing.
+func (c *Cluster) Crash(id int) error {
+	return c.withNode(id, func(n *node) error { return n.stop((*broker).crash) })
+}
+
+// Restart starts a broker again on its port and its folder, after a Stop if it is running.
+func (c *Cluster) Restart(ctx context.Context, id int) error {
+	return c.withNode(id, func(n *node) error {
+		if err := n.stop((*broker).close); err != nil {
+			return err
+		}
+		return n.start(ctx)
+	})
+}
+
+func (c *Cluster) withNode(id int, do func(*node) error) error {
+	for _, n := range c.nodes {
+		if n.id == id {
+			return do(n)
+		}
+	}
+	return fmt.Errorf("there is no broker %d in this process", id)
+}
+
+// Failed gives the reason when a broker has had to stop by itself, as when another process has taken its id.
+func (c *Cluster) Failed() <-chan error { return c.failed }
 
 // Close stops serving, syncs everything to disk, and waits for every goroutine. It may be called again.
 func (c *Cluster) Close() error { return c.close() }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"os"
 
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
@@ -21,7 +22,13 @@ func (b *broker) listen() error {
 	if err != nil {
 		return err
 	}
+	if b.peerListener, err = config.PeerListener(b.settings, configured); err != nil {
+		return err
+	}
 	for _, l := range configured {
+		if l, err = b.place(l); err != nil {
+			return err
+		}
 		sockets, err := wire.Listen(l.Host, l.Port)
 		if err != nil {
 			return fmt.Errorf("cannot listen on %s: %w", l.Address, err)
@@ -35,12 +42,29 @@ func (b *broker) listen() error {
 	return nil
 }
 
+// place gives a listener this broker's ports, and a host that other machines can use if it is among them.
+func (b *broker) place(l config.Listener) (_ config.Listener, err error) {
+	shifted := func(port int) int {
+		if port == 0 {
+			return 0
+		}
+		return port + b.portShift
+	}
+	l.Port = cmp.Or(b.ports[l.Name], shifted(l.Port))
+	told := config.Address{Host: l.Host}
+	if l.Advertised != nil {
+		told = config.Address{Host: l.Advertised.Host, Port: shifted(l.Advertised.Port)}
+	}
+	if told.Wildcard() && config.ZooKeeper.Of(b.settings) != "" {
+		told.Host, err = os.Hostname()
+	}
+	l.Advertised = &told
+	return l, err
+}
+
 // endpoint is what clients are told. On every interface, that is left to the address that each of them reached.
 func (l listener) endpoint() metadata.Endpoint {
-	told := l.Address
-	if l.Advertised != nil {
-		told = config.Address{Host: l.Advertised.Host, Port: cmp.Or(l.Advertised.Port, l.Port)}
-	}
+	told := config.Address{Host: l.Advertised.Host, Port: cmp.Or(l.Advertised.Port, l.Port)}
 	if told.Wildcard() {
 		told.Host = ""
 	}

@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/klamm/klamm/internal/metadata"
@@ -19,6 +20,15 @@ func adminContext(ctx context.Context, timeoutMillis int32) (context.Context, co
 		return context.WithTimeout(ctx, commitTimeout)
 	}
 	return context.WithTimeout(ctx, millis(timeoutMillis))
+}
+
+// commitEach makes changes, and returns the outcome of each once every broker knows of those that were made.
+func (h *Handlers) commitEach(ctx context.Context, changes []metadata.Change) []error {
+	errs := h.cluster.CommitEach(ctx, changes)
+	if slices.Contains(errs, nil) {
+		h.cluster.Spread(ctx)
+	}
+	return errs
 }
 
 // changesFor makes one change for each item of a request.

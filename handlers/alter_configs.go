@@ -55,7 +55,7 @@ func (h *Handlers) alter(ctx context.Context, asked []alteredResource, how contr
 	}
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	errs := h.cluster.CommitEach(ctx, changesFor(asked, func(d *metadata.Draft, r alteredResource) error {
+	errs := h.commitEach(ctx, changesFor(asked, func(d *metadata.Draft, r alteredResource) error {
 		if entries[resourceKey{r.ResourceType, r.ResourceName}] > 1 {
 			return errcode.New(kerr.InvalidRequest, "the request names this resource more than once")
 		}

@@ -44,6 +44,7 @@ func (h *Handlers) grow(ctx context.Context, image *metadata.Image, asked kmsg.C
 	if err := h.cluster.Commit(ctx, func(d *metadata.Draft) error { return controller.Grow(d, growth) }); err != nil {
 		return err
 	}
+	h.cluster.Spread(ctx)
 	h.logger.Info("added partitions", "topic", asked.Topic, "partitions", asked.Count)
 	return nil
 }

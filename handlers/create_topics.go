@@ -1,7 +1,11 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"math"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -57,6 +61,19 @@ func (h *Handlers) createTopics(ctx context.Context, _ *wire.Call, req *kmsg.Cre
 	return resp
 }
 
+// EnsureTopic creates a topic unless it exists. A count of 0 takes the broker's default.
+func (h *Handlers) EnsureTopic(ctx context.Context, name string, partitions, replicas int) error {
+	if partitions < 0 || partitions > controller.MaxNewPartitions || replicas < 0 || replicas > math.MaxInt16 {
+		return fmt.Errorf("it takes from 1 to %d partitions, and no more replicas than there are brokers", controller.MaxNewPartitions)
+	}
+	t := h.defaultTopic(h.cluster.Image(), name)
+	t.Partitions, t.ReplicationFactor = cmp.Or(int32(partitions), t.Partitions), cmp.Or(int16(replicas), t.ReplicationFactor)
+	if err := h.create(ctx, []controller.NewTopic{t})[0]; !errors.Is(err, kerr.TopicAlreadyExists) {
+		return err
+	}
+	return nil
+}
+
 // requestedTopic fills in what a request leaves to the broker.
 func (h *Handlers) requestedTopic(asked kmsg.CreateTopicsRequestTopic) (controller.NewTopic, error) {
 	t := h.plainTopic(asked.Topic)
@@ -107,7 +124,7 @@ func (h *Handlers) defaultTopic(image *metadata.Image, name string) controller.N
 
 // create commits topics, and returns the outcome for each.
 func (h *Handlers) create(ctx context.Context, topics []controller.NewTopic) []error {
-	errs := h.cluster.CommitEach(ctx, changesFor(topics, controller.CreateTopic))
+	errs := h.commitEach(ctx, changesFor(topics, controller.CreateTopic))
 	for i, t := range topics {
 		if errs[i] != nil {
 			if left := h.cluster.Image().TopicOrHidden(t.Name); left != nil && left.ID == t.ID && ctx.Err() == nil {

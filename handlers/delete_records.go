@@ -8,10 +8,12 @@ import (
 
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
 )
 
-func (h *Handlers) deleteRecords(_ context.Context, _ *wire.Call, req *kmsg.DeleteRecordsRequest) kmsg.Response {
+// deleteRecords moves the start of each log, and then waits for the other replicas to follow.
+func (h *Handlers) deleteRecords(ctx context.Context, _ *wire.Call, req *kmsg.DeleteRecordsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DeleteRecordsResponse)
 	set := newPartitionSet[kmsg.DeleteRecordsRequestTopicPartition]()
 	for _, t := range req.Topics {
@@ -19,26 +21,34 @@ func (h *Handlers) deleteRecords(_ context.Context, _ *wire.Call, req *kmsg.Dele
 			set.add(t.Topic, asked.Partition, asked)
 		}
 	}
+	begun := map[*kmsg.DeleteRecordsResponseTopicPartition]replica.Deletion{}
 	for _, name := range set.topics {
-		topic := kmsg.DeleteRecordsResponseTopic{Topic: name}
-		for _, index := range set.partitions[name] {
+		topic := kmsg.DeleteRecordsResponseTopic{Topic: name, Partitions: make([]kmsg.DeleteRecordsResponseTopicPartition, len(set.partitions[name]))}
+		for i, index := range set.partitions[name] {
 			asked := set.asked[topicPartition{name, index}]
-			start, err := h.deleteRecordsOf(name, asked[len(asked)-1])
-			topic.Partitions = append(topic.Partitions,
-				kmsg.DeleteRecordsResponseTopicPartition{Partition: index, LowWatermark: start, ErrorCode: errcode.Of(err)})
+			deletion, err := h.deleteRecordsOf(name, asked[len(asked)-1])
+			topic.Partitions[i] = kmsg.DeleteRecordsResponseTopicPartition{Partition: index, LowWatermark: -1, ErrorCode: errcode.Of(err)}
+			if err == nil {
+				begun[&topic.Partitions[i]] = deletion
+			}
 		}
 		resp.Topics = append(resp.Topics, topic)
+	}
+	ctx, cancel := adminContext(ctx, req.TimeoutMillis)
+	defer cancel()
+	for answer, deletion := range begun {
+		answer.LowWatermark, answer.ErrorCode = deletion.LogStart, errcode.Of(deletion.Wait(ctx))
 	}
 	return resp
 }
 
-func (h *Handlers) deleteRecordsOf(topic string, asked kmsg.DeleteRecordsRequestTopicPartition) (int64, error) {
+func (h *Handlers) deleteRecordsOf(topic string, asked kmsg.DeleteRecordsRequestTopicPartition) (replica.Deletion, error) {
 	p, err := h.replicas.Leader(topic, asked.Partition)
 	if err != nil {
-		return -1, err
+		return replica.Deletion{}, err
 	}
 	if metadata.Internal(topic) {
-		return -1, kerr.InvalidTopicException
+		return replica.Deletion{}, kerr.InvalidTopicException
 	}
 	return p.DeleteRecords(asked.Offset)
 }

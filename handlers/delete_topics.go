@@ -42,7 +42,7 @@ func (h *Handlers) deleteTopics(ctx context.Context, _ *wire.Call, req *kmsg.Del
 		}
 	}
 
-	errs := h.cluster.CommitEach(ctx, changesFor(doomed, func(d *metadata.Draft, t *metadata.Topic) error {
+	errs := h.commitEach(ctx, changesFor(doomed, func(d *metadata.Draft, t *metadata.Topic) error {
 		return controller.DeleteTopic(d, t.ID)
 	}))
 	for i, t := range doomed {

@@ -25,7 +25,7 @@ func (h *Handlers) describeCluster(_ context.Context, call *wire.Call, req *kmsg
 		return resp
 	}
 	image := h.cluster.Image()
-	resp.ClusterID, resp.ControllerID = image.Cluster.ID, h.cluster.Self().ID
+	resp.ClusterID, resp.ControllerID = image.Cluster.ID, image.Controller.ID
 	resp.ClusterAuthorizedOperations = authorizedOperations(req.IncludeClusterAuthorizedOperations, clusterOperations)
 	for _, b := range image.Brokers() {
 		if e, ok := endpoint(call, b); ok && (!b.Fenced || req.IncludeFencedBrokers) {

@@ -80,7 +80,7 @@ func pagedTopic(name string, err error) kmsg.DescribeTopicPartitionsResponseTopi
 func pagedPartition(image *metadata.Image, index int32, p *metadata.Partition) kmsg.DescribeTopicPartitionsResponseTopicPartition {
 	partition := kmsg.DescribeTopicPartitionsResponseTopicPartition{
 		Partition: index, LeaderID: metadata.NoBroker, LeaderEpoch: p.LeaderEpoch, Replicas: p.Replicas, ISR: p.ISR,
-		EligibleLeaderReplicas: []int32{}, LastKnownELR: []int32{},
+		EligibleLeaderReplicas: append([]int32{}, p.Eligible...), LastKnownELR: append([]int32{}, p.LastKnown...),
 		OfflineReplicas: slices.DeleteFunc(slices.Clone(p.Replicas), image.Live),
 	}
 	if image.Live(p.Leader) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/klamm/klamm/handlers/internal/fetchsession"
 	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
 )
@@ -15,45 +16,70 @@ import (
 const readCommitted = 1
 
 // fetch answers at once if there are MinBytes to give, and otherwise waits for them up to MaxWaitMillis.
-// Sessions came with v7, leader epochs with v9, and topic ids with v13.
-func (h *Handlers) fetch(_ context.Context, _ *wire.Call, req *kmsg.FetchRequest) wire.Reply {
+// Sessions came with v7, leader epochs with v9, reading from followers with v11, and topic ids with v13.
+func (h *Handlers) fetch(_ context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.FetchResponse)
-	session, err := h.fetchSessions.Open(sessionRequest(req))
+	sessions, follower := h.fetcher(req)
+	session, err := sessions.Open(h.sessionRequest(req, follower))
 	if err != nil {
 		resp.ErrorCode = errcode.Of(err)
 		return wire.Reply{Response: resp}
 	}
 
-	byID, committedOnly := req.Version >= 13, req.IsolationLevel == readCommitted
-	fromReplica := req.ReplicaID >= 0 && req.Version < 15 || req.ReplicaState.ID >= 0
 	find := func(key fetchsession.Key) (*replica.Partition, error) {
-		p, err := h.leader(byID, key.Topic, key.TopicID, key.Partition)
-		if err == nil && fromReplica {
-			return nil, kerr.NotLeaderForPartition // the partition has no followers
+		if req.Version >= 13 {
+			return h.replicas.ReplicaByID(key.TopicID, key.Partition)
 		}
-		return p, err
+		return h.replicas.Replica(key.Topic, key.Partition)
 	}
-	limits := fetchsession.Limits{MaxBytes: min(int(req.MaxBytes), h.maxFetchBytes)}
+	limits := fetchsession.Limits{MaxBytes: min(int(req.MaxBytes), h.maxFetchBytes), Watermarks: h.rackAware}
 	limits.MinBytes = min(int(req.MinBytes), limits.MaxBytes)
 	longest := millis(req.MaxWaitMillis)
+	f := fetching{call: *call, session: session, committedOnly: req.IsolationLevel == readCommitted, byFollower: follower != nil}
 
 	if session.Read(find, limits) || longest <= 0 {
-		return h.finishFetch(session, resp, committedOnly)
+		return h.finishFetch(f, resp)
 	}
 	return wire.Reply{Later: func(ctx context.Context) wire.Reply {
 		session.Wait(ctx, find, limits, longest)
-		return h.finishFetch(session, resp, committedOnly)
+		return h.finishFetch(f, resp)
 	}}
 }
 
-func sessionRequest(req *kmsg.FetchRequest) fetchsession.Request {
-	r := fetchsession.Request{ID: req.SessionID, Epoch: req.SessionEpoch, ByTopicID: req.Version >= 13}
+// fetching is a fetch under way.
+type fetching struct {
+	call                      wire.Call
+	session                   *fetchsession.Session
+	committedOnly, byFollower bool
+}
+
+// fetcher returns the run that a fetch comes from, if it is a follower's, and where its session is kept.
+func (h *Handlers) fetcher(req *kmsg.FetchRequest) (*fetchsession.Cache, *metadata.Incarnation) {
+	run := metadata.Incarnation{ID: req.ReplicaState.ID, Epoch: req.ReplicaState.Epoch}
+	if req.Version < 15 { // with no epoch it never joins an ISR
+		run.ID = req.ReplicaID
+	}
+	switch {
+	case run.ID < 0:
+		return h.fetchSessions, nil
+	case h.cluster.Image().Broker(run.ID) == nil:
+		return h.fetchSessions, new(run)
+	}
+	return h.followerSessions.Of(run.ID), new(run)
+}
+
+func (h *Handlers) sessionRequest(req *kmsg.FetchRequest, follower *metadata.Incarnation) fetchsession.Request {
+	r := fetchsession.Request{ID: req.SessionID, Epoch: req.SessionEpoch, ByTopicID: req.Version >= 13, Follower: follower}
+	reader := replica.Reader{AnyReplica: req.Version >= 11}
+	if h.rackAware {
+		reader.Rack = req.Rack
+	}
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
 			r.Wanted = append(r.Wanted, fetchsession.Wanted{
 				Key: fetchsession.Key{Topic: t.Topic, TopicID: t.TopicID, Partition: p.Partition},
 				ReadOptions: replica.ReadOptions{
-					Offset: p.FetchOffset, MaxBytes: int(p.PartitionMaxBytes),
+					Reader: reader, LogStart: p.LogStartOffset, Offset: p.FetchOffset, MaxBytes: int(p.PartitionMaxBytes),
 					LeaderEpoch: max(p.CurrentLeaderEpoch, replica.AnyEpoch), LastFetchedEpoch: max(p.LastFetchedEpoch, replica.AnyEpoch),
 				},
 			})
@@ -67,38 +93,29 @@ func sessionRequest(req *kmsg.FetchRequest) fetchsession.Request {
 	return r
 }
 
-func (h *Handlers) finishFetch(session *fetchsession.Session, resp *kmsg.FetchResponse, committedOnly bool) wire.Reply {
-	results, id := session.Finish()
+func (h *Handlers) finishFetch(f fetching, resp *kmsg.FetchResponse) wire.Reply {
+	results, id := f.session.Finish()
 	resp.SessionID = id
-	reply := wire.Reply{Response: resp}
+	reply, refused := wire.Reply{Response: resp}, false
 	// The topics share one array, so that the fields which the records go into stay in place.
 	partitions, first := make([]kmsg.FetchResponseTopicPartition, len(results)), 0
 	for i, result := range results {
 		if i == 0 || result.Topic != results[i-1].Topic || result.TopicID != results[i-1].TopicID {
 			resp.Topics, first = append(resp.Topics, kmsg.FetchResponseTopic{Topic: result.Topic, TopicID: result.TopicID}), i
 		}
-		partitions[i] = fetchedPartition(result, resp.Version, committedOnly)
-		if code := partitions[i].ErrorCode; resp.Version >= 16 && (code == kerr.NotLeaderForPartition.Code || code == kerr.FencedLeaderEpoch.Code) {
-			h.nameLeader(&partitions[i], result.Key)
-		}
+		partitions[i], refused = f.partition(result, resp.Version), refused || result.Err != nil
 		resp.Topics[len(resp.Topics)-1].Partitions = partitions[first : i+1]
 		if result.Records.Len() > 0 {
 			reply.Records = append(reply.Records, wire.Records{Field: &partitions[i].RecordBatches, From: result.Records})
 		}
 	}
+	if refused {
+		h.hintInFetch(f.call, resp)
+	}
 	return reply
 }
 
-// nameLeader tells a reader that was refused who leads now, and in which epoch (KIP-951).
-func (h *Handlers) nameLeader(answer *kmsg.FetchResponseTopicPartition, key fetchsession.Key) {
-	if t := h.cluster.Image().TopicByID(key.TopicID); t != nil {
-		if p := t.Partition(key.Partition); p != nil {
-			answer.CurrentLeader.LeaderID, answer.CurrentLeader.LeaderEpoch = p.Leader, p.LeaderEpoch
-		}
-	}
-}
-
-func fetchedPartition(result fetchsession.Result, version int16, committedOnly bool) kmsg.FetchResponseTopicPartition {
+func (f fetching) partition(result fetchsession.Result, version int16) kmsg.FetchResponseTopicPartition {
 	p := kmsg.NewFetchResponseTopicPartition()
 	p.Partition, p.HighWatermark = result.Partition, -1
 	p.RecordBatches = []byte{} // clients cannot read null here
@@ -107,12 +124,17 @@ func fetchedPartition(result fetchsession.Result, version int16, committedOnly b
 		if p.ErrorCode == kerr.UnknownTopicOrPartition.Code || p.ErrorCode == kerr.UnknownTopicID.Code {
 			p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{} // as in Kafka, and null after other errors
 		}
+		if f.byFollower && p.ErrorCode == kerr.OffsetOutOfRange.Code {
+			p.LogStartOffset = result.LogStart // where it is to start over
+		}
 		return p
 	}
 	p.LogStartOffset, p.HighWatermark, p.LastStableOffset = result.LogStart, result.HighWatermark, result.HighWatermark
 	if result.Diverging != nil {
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = result.Diverging.Epoch, result.Diverging.End
-	} else if committedOnly && !result.TooLarge {
+	} else if result.Nearer != nil {
+		p.PreferredReadReplica = *result.Nearer
+	} else if f.committedOnly && !result.TooLarge {
 		p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
 	}
 	return p

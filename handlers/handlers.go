@@ -44,8 +44,10 @@ type Handlers struct {
 	settings    config.Values
 	logger      *slog.Logger
 
-	fetchSessions *fetchsession.Cache
-	maxFetchBytes int
+	fetchSessions    *fetchsession.Cache
+	followerSessions fetchsession.Followers
+	maxFetchBytes    int
+	rackAware        bool
 }
 
 // New returns the handlers for a broker's parts.
@@ -55,6 +57,7 @@ func New(o Options) *Handlers {
 		settings: o.Settings, logger: o.Logger,
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
+		rackAware:     config.ReplicaSelector.Of(o.Settings) == config.RackAware,
 	}
 }
 

@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -40,6 +41,9 @@ func (h *Handlers) listOffsets(_ context.Context, _ *wire.Call, req *kmsg.ListOf
 			found, err := noOffset, error(kerr.InvalidRequest)
 			if asked := set.asked[topicPartition{name, index}]; len(asked) == 1 {
 				found, err = h.listOffset(req.Version, name, asked[0])
+			}
+			if req.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
+				err = kerr.LeaderNotAvailable
 			}
 			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
 				Partition: index, ErrorCode: errcode.Of(err),

@@ -32,7 +32,7 @@ func (h *Handlers) metadata(ctx context.Context, call *wire.Call, req *kmsg.Meta
 
 	image := h.cluster.Image()
 	resp.ClusterID = &image.Cluster.ID
-	resp.ControllerID = h.cluster.Self().ID // every broker serves admin requests
+	resp.ControllerID = image.Controller.ID // though every broker serves admin requests
 	resp.AuthorizedOperations = authorizedOperations(req.IncludeClusterAuthorizedOperations, clusterOperations)
 	for _, b := range image.LiveBrokers() {
 		if e, ok := endpoint(call, b); ok {

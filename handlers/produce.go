@@ -64,13 +64,15 @@ func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.Produce
 	reply := wire.Reply{Response: resp}
 	if req.Acks == acksNone {
 		reply = wire.Reply{Hangup: refused.first} // closing is the only way to tell this client
-	} else if refused.count > 0 {
+	} else if refused.count > 0 && !errors.Is(refused.first, kerr.NotLeaderForPartition) { // which every election brings
 		h.logger.Warn("refused records", "client", call.RemoteAddr, "client.id", call.ClientID, "batches", refused.count, "reason", refused.first)
 	}
-	if len(waiting) == 0 {
-		return reply
+	if len(waiting) > 0 {
+		return h.settle(*call, waiting, reply, resp, millis(req.TimeoutMillis))
+	} else if refused.count > 0 {
+		h.hintInProduce(*call, resp)
 	}
-	return settle(waiting, reply, req.Version, millis(req.TimeoutMillis))
+	return reply
 }
 
 func (h *Handlers) produceTo(
@@ -121,15 +123,17 @@ func checkTransactionalID(req *kmsg.ProduceRequest) error {
 	return nil
 }
 
-func settle(waiting []unsettled, reply wire.Reply, version int16, timeout time.Duration) wire.Reply {
+func (h *Handlers) settle(call wire.Call, waiting []unsettled, reply wire.Reply, resp *kmsg.ProduceResponse, timeout time.Duration) wire.Reply {
+	deadline := time.Now().Add(timeout)
 	return wire.Reply{Later: func(ctx context.Context) wire.Reply {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
+		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
 		for _, u := range waiting {
 			if err := u.receipt.Wait(ctx); err != nil {
-				refuseBatch(u.answer, version, err)
+				refuseBatch(u.answer, resp.Version, err)
 			}
 		}
+		h.hintInProduce(call, resp)
 		return reply
 	}}
 }

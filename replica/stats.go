@@ -16,8 +16,11 @@ type Stats struct {
 	// Offline says that the log cannot be read.
 	Offline                               bool
 	Size, LogStart, LogEnd, HighWatermark int64
-	// Followers are known only to the leader.
-	Followers []FollowerStats
+
+	// The rest is set only on the leader. OutOfSync leaves out the replicas that a reassignment is still filling.
+	OutOfSync   int
+	UnderMinISR bool
+	Followers   []FollowerStats
 }
 
 // FollowerStats is a follower as its leader sees it.
@@ -78,7 +81,11 @@ func (p *Partition) stats(index int32) Stats {
 		Size: p.log.Size(), LogStart: bounds.Start, LogEnd: bounds.End, HighWatermark: p.highWatermark,
 	}
 	if s.Leader {
+		s.UnderMinISR = len(p.state.ISR) < p.state.MinISR
 		for _, f := range p.tracker.Followers() {
+			if !slices.Contains(p.state.ISR, f.ID) && !slices.Contains(p.state.Adding, f.ID) {
+				s.OutOfSync++
+			}
 			s.Followers = append(s.Followers, FollowerStats{Broker: f.ID, LogEnd: f.End})
 		}
 	}

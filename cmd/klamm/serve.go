@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -19,13 +20,15 @@ import (
 func serveCommand() *cobra.Command {
 	var c klamm.Config
 	var id int32
+	var zookeeper string
 	var overrides []string
 	cmd := &cobra.Command{
 		Use:   "serve [server.properties]",
 		Short: "Run a broker that keeps its data",
 		Long:  "Run a broker that keeps its data. Settings have Kafka's names. Flags win over --override, and that over the file.",
 		Example: `  klamm serve
-  klamm serve --listen 0.0.0.0:9092 --data-dir /var/lib/klamm --override num.partitions=6`,
+  klamm serve --listen 0.0.0.0:9092 --data-dir /var/lib/klamm --override num.partitions=6
+  klamm serve --id 2 --listen kafka2:9092 --zookeeper zk1:2181,zk2:2181,zk3:2181`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if _, _, err := net.SplitHostPort(c.Listen); err != nil && cmd.Flags().Changed("listen") {
@@ -40,6 +43,12 @@ func serveCommand() *cobra.Command {
 			if cmd.Flags().Changed("id") {
 				c.Settings[config.NodeID.Name] = strconv.Itoa(int(id))
 			}
+			if cmd.Flags().Changed("zookeeper") {
+				if strings.TrimSpace(zookeeper) == "" { // as from a variable that is not set; alone, it would be another cluster
+					return errors.New("--zookeeper takes HOST:PORT[,HOST:PORT...][/CHROOT], and is empty")
+				}
+				c.Settings[config.ZooKeeper.Name] = zookeeper
+			}
 			return run(cmd, c)
 		},
 	}
@@ -47,6 +56,7 @@ func serveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&c.Listen, "listen", "", "listen on `HOST:PORT`; port 0 picks a free one (default localhost:9092)")
 	cmd.Flags().StringVar(&c.HTTP, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
 	cmd.Flags().Int32Var(&id, "id", 1, "be broker `N`")
+	cmd.Flags().StringVar(&zookeeper, "zookeeper", "", "join the cluster on the ZooKeeper at `HOSTS[/CHROOT]` (default none: run alone)")
 	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value`; may be repeated")
 	return cmd
 }
@@ -78,8 +88,11 @@ func run(cmd *cobra.Command, c klamm.Config) error {
 		return err
 	}
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "klamm ready on", strings.Join(cluster.Addrs(), ",")) // nobody need be reading
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case err = <-cluster.Failed():
+	}
 	stop()
 	c.Logger.Info("stopping")
-	return cluster.Close()
+	return errors.Join(err, cluster.Close())
 }

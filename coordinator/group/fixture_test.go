@@ -88,6 +88,9 @@ func (l *fakeLog) Append(b batch.Batch) (journal.Receipt, error) {
 	return receipt, nil
 }
 
+func (l *fakeLog) AwaitCommitted(context.Context) error { return nil }
+func (l *fakeLog) Serving() bool                        { return true }
+
 func (l *fakeLog) Replay() iter.Seq2[batch.Batch, error] {
 	l.mu.Lock()
 	defer l.mu.Unlock()

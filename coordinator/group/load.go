@@ -68,7 +68,10 @@ func (s *shard) awaitLoad(ctx context.Context) {
 func (s *shard) load(ctx context.Context, image *metadata.Image) {
 	release := sync.OnceFunc(func() { close(s.loadEnded) })
 	for {
-		err := s.replay(image)
+		err := s.log.AwaitCommitted(ctx) // or an offset could be read, and be gone after the next election
+		if err == nil {
+			err = s.replay(image)
+		}
 		s.endLoad(err)
 		release()
 		if err == nil {
@@ -128,7 +131,7 @@ func adoptTopicID(r record.Record, image *metadata.Image) {
 func (s *shard) endLoad(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.resigned {
+	if s.resigned || errors.Is(err, kerr.NotLeaderForPartition) { // or it is about to
 		return
 	}
 	if err != nil {

@@ -63,6 +63,9 @@ func (s *shard) serve(ctx context.Context, do func(*shard) error) error {
 	if s.unavailable != nil {
 		return s.unavailable
 	}
+	if !s.log.Serving() {
+		return kerr.NotCoordinator
+	}
 	return do(s)
 }
 

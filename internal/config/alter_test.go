@@ -57,13 +57,13 @@ func TestTopicSettingsAreCheckedAloneAndTogether(t *testing.T) {
 		"leader.replication.throttled.replicas=0:1,1:2":                       "",
 		"min.compaction.lag.ms=6 max.compaction.lag.ms=5":                     "is above max.compaction.lag.ms",
 		"leader.replication.throttled.replicas=0":                             "PARTITION:BROKER",
-		"log.retention.ms=5":                                                  `unknown topic setting "log.retention.ms"`,
-		"retention.ms=-2":                                                     "at least -1",
-		"segment.bytes=2147483648":                                            "at most 2147483647",
-		"cleanup.policy=compact,shred":                                        "one of compact, delete",
-		"min.cleanable.dirty.ratio=NaN":                                       "from 0 to 1",
-		"compression.gzip.level=0":                                            "from 1 to 9",
-		"remote.storage.enable=true":                                          "no tiered storage",
+		"log.retention.ms=5":            `unknown topic setting "log.retention.ms"`,
+		"retention.ms=-2":               "at least -1",
+		"segment.bytes=2147483648":      "at most 2147483647",
+		"cleanup.policy=compact,shred":  "one of compact, delete",
+		"min.cleanable.dirty.ratio=NaN": "from 0 to 1",
+		"compression.gzip.level=0":      "from 1 to 9",
+		"remote.storage.enable=true":    "no tiered storage",
 	} {
 		expectVerdict(t, words, ValidateTopic(pairs(words)), cause)
 	}

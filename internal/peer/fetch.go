@@ -70,10 +70,11 @@ func (s *Session) Fetch(changed []Wanted, forgotten []log.PartitionID) ([]Answer
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 		return nil, err
 	}
-	if resp.SessionID == 0 {
-		return nil, errors.New("the leader keeps no fetch session for this broker")
+	if s.id, s.epoch = resp.SessionID, s.epoch%math.MaxInt32+1; s.id == 0 { // as after the last partition is forgotten
+		if s.epoch = 0; len(changed) > 0 {
+			return nil, errors.New("the leader keeps no fetch session for this broker")
+		}
 	}
-	s.id, s.epoch = resp.SessionID, s.epoch%math.MaxInt32+1
 	return answers(resp), nil
 }
 

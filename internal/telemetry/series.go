@@ -63,6 +63,34 @@ func requestErrors(s *snapshot, emit emit) {
 	}
 }
 
+func offlinePartitions(s *snapshot) (n int64) {
+	for t := range s.image.Topics() {
+		for _, p := range t.Partitions() {
+			if !s.image.Live(p.Leader) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func isController(s *snapshot) int64 {
+	if s.controller {
+		return 1
+	}
+	return 0
+}
+
+func followerLags(s *snapshot, emit emit) {
+	for _, p := range s.partitions {
+		for _, f := range p.Followers {
+			if f.LogEnd >= 0 {
+				emit(p.LogEnd-f.LogEnd, p.Topic, strconv.Itoa(int(p.Partition)), strconv.Itoa(int(f.Broker)))
+			}
+		}
+	}
+}
+
 var positionLabels = []string{"group", "topic", "partition"}
 
 func committedOffsets(s *snapshot, emit emit) {

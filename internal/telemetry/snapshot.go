@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 )
@@ -21,6 +22,8 @@ const maxPositions = 100_000
 type Broker struct {
 	ID         int32
 	Wire       *WireCounters
+	Image      func() *metadata.Image
+	Events     func() replica.Events
 	Partitions func() iter.Seq[replica.Stats]
 	Topics     func() iter.Seq[replica.Traffic]
 	Positions  func() iter.Seq[group.Position]
@@ -46,6 +49,9 @@ type brokers struct {
 type snapshot struct {
 	broker           attribute.KeyValue
 	wire             *WireCounters
+	image            *metadata.Image
+	controller       bool
+	events           replica.Events
 	partitions       []replica.Stats
 	topics           []replica.Traffic
 	positions        []group.Position
@@ -71,6 +77,8 @@ func (bs *brokers) snapshots() []*snapshot {
 			broker: b.label(), wire: b.Wire, cleaner: b.Cleaner(), highWatermarks: highWatermarks,
 			partitions: slices.Collect(b.Partitions()), topics: slices.Collect(b.Topics()),
 		}
+		s.image, s.events = b.Image(), b.Events()
+		s.controller = s.image.Controller.ID == b.ID
 		for p := range b.Positions() {
 			if len(s.positions) < maxPositions {
 				s.positions = append(s.positions, p)

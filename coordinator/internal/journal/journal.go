@@ -32,7 +32,11 @@ const (
 // Log is a partition, for as long as this broker leads it in one epoch.
 type Log interface {
 	Append(b batch.Batch) (Receipt, error)
+	// AwaitCommitted waits until all that Replay yields is safe.
+	AwaitCommitted(ctx context.Context) error
 	Replay() iter.Seq2[batch.Batch, error]
+	// Serving reports whether the broker can be sure enough that it still leads.
+	Serving() bool
 }
 
 // Receipt tells when an appended batch is safe.

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"iter"
 
 	"github.com/klamm/klamm/internal/batch"
@@ -23,6 +24,21 @@ func (p Partition) Append(b batch.Batch) (Receipt, error) {
 		return nil, err
 	}
 	return leader.Append(b, replica.AppendOptions{AcksAll: true, LeaderEpoch: p.LeaderEpoch})
+}
+
+// AwaitCommitted implements Log.
+func (p Partition) AwaitCommitted(ctx context.Context) error {
+	leader, err := p.Replicas.Leader(p.Topic, p.Index)
+	if err != nil {
+		return err
+	}
+	return leader.AwaitCommitted(ctx, p.LeaderEpoch)
+}
+
+// Serving implements Log.
+func (p Partition) Serving() bool {
+	leader, err := p.Replicas.Leader(p.Topic, p.Index)
+	return err == nil && leader.Serving(p.LeaderEpoch) == nil
 }
 
 // Replay implements Log.

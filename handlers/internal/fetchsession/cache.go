@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/replica"
 )
 
 const (
@@ -28,7 +31,9 @@ const (
 
 // Cache holds the sessions that clients may continue.
 type Cache struct {
-	slots int
+	slots      int
+	evictAfter time.Duration
+	nudges     chan struct{} // nil unless the cache is a follower's
 
 	mu         sync.Mutex
 	byID       map[int32]*Session
@@ -47,7 +52,9 @@ type cached struct {
 }
 
 // NewCache returns a cache with room for that many sessions.
-func NewCache(slots int) *Cache { return &Cache{slots: slots, byID: map[int32]*Session{}} }
+func NewCache(slots int) *Cache {
+	return &Cache{slots: slots, evictAfter: evictAfter, byID: map[int32]*Session{}}
+}
 
 // Request is the part of a Fetch that says which partitions it is about.
 type Request struct {
@@ -55,17 +62,24 @@ type Request struct {
 	ByTopicID bool
 	Wanted    []Wanted
 	Forgotten []Key
+	// Follower is the run that a replica says it is, and nil for a consumer.
+	Follower *metadata.Incarnation
 }
 
 // Open returns the session for a request. The caller must call its Finish.
 func (c *Cache) Open(req Request) (*Session, error) {
 	if req.Epoch == epochOpen || req.Epoch == epochClose {
 		s := newSession(c)
+		if req.Follower != nil {
+			s.follower = replica.NewFollower(*req.Follower)
+		}
 		s.want(req.Wanted)
 		if req.ID != 0 || req.Epoch == epochOpen {
 			c.replace(req, s)
+		} else if len(req.Wanted) == 0 {
+			c.nudge()
 		}
-		return s, nil
+		return s.begin(), nil
 	}
 
 	s, err := c.claim(req)
@@ -79,7 +93,7 @@ func (c *Cache) Open(req Request) (*Session, error) {
 		s.unwatchAll()
 		return nil, kerr.FetchSessionIDNotFound
 	}
-	return s, nil
+	return s.begin(), nil
 }
 
 // replace drops the session that a full request names, and caches the new one if it is asked for and fits.
@@ -106,7 +120,7 @@ func (c *Cache) claim(req Request) (*Session, error) {
 	defer c.mu.Unlock()
 	s := c.byID[req.ID]
 	switch {
-	case s == nil:
+	case s == nil || (s.follower == nil) != (req.Follower == nil):
 		return nil, kerr.FetchSessionIDNotFound
 	case s.epoch != req.Epoch || s.busy:
 		return nil, kerr.InvalidFetchSessionEpoch
@@ -137,7 +151,7 @@ func (c *Cache) resize(s *Session) bool {
 func (c *Cache) makeRoom(sessions, partitions int) bool {
 	for len(c.byID)+sessions > c.slots || c.partitions+partitions > maxPartitions {
 		oldest := c.byUse.Front()
-		if oldest == nil || time.Since(oldest.Value.(*Session).lastUsed) < evictAfter {
+		if oldest == nil || time.Since(oldest.Value.(*Session).lastUsed) < c.evictAfter {
 			return false
 		}
 		c.drop(oldest.Value.(*Session))

@@ -37,7 +37,11 @@ type Result struct {
 }
 
 // Limits bound one response.
-type Limits struct{ MinBytes, MaxBytes int }
+type Limits struct {
+	MinBytes, MaxBytes int
+	// Watermarks makes a higher watermark enough to answer a follower with, since consumers read from it.
+	Watermarks bool
+}
 
 // Find returns the partition that a key names, if this broker may serve it.
 type Find func(Key) (*replica.Partition, error)
@@ -45,7 +49,8 @@ type Find func(Key) (*replica.Partition, error)
 // Session is the partitions of a Fetch.
 type Session struct {
 	cached
-	cache *Cache
+	cache    *Cache
+	follower *replica.Follower // nil for a consumer
 
 	entries     map[Key]*entry
 	turns       int      // the last turn given out
@@ -83,15 +88,23 @@ func newSession(cache *Cache) *Session {
 	return &Session{cache: cache, entries: map[Key]*entry{}, wake: make(chan struct{}, 1)}
 }
 
+func (s *Session) begin() *Session {
+	if s.follower != nil {
+		s.follower.Heard()
+	}
+	return s
+}
+
 func (s *Session) want(wanted []Wanted) {
 	for _, w := range wanted {
 		e := s.entries[w.Key]
 		if e == nil {
 			s.turns++
-			e = &entry{turn: s.turns, told: nothingTold}
+			e = &entry{turn: s.turns, told: nothingTold, watcher: replica.Watcher{Follower: s.follower}}
 			s.entries[w.Key] = e
 		}
 		e.Wanted = w
+		e.Follower = s.follower
 		s.makeDue(e)
 	}
 }
@@ -121,13 +134,21 @@ func (s *Session) Read(find Find, limits Limits) bool {
 		s.read(e, find, limits.MaxBytes-size, size == 0)
 		size += e.fetched.Records.Len()
 		// As in Kafka, a missing topic is no reason to cut short the wait for the others.
-		if errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID) {
+		switch {
+		case s.follower == nil && (errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID)):
 			unknown++
-		} else if e.err != nil || e.fetched.More || e.fetched.Diverging != nil {
+		case e.redirected() || e.fetched.More:
 			urgent = true
+		case s.follower != nil:
+			urgent = urgent || e.fetched.LogStart != e.LogStart && e.fetched.LogStart != e.told.logStart || limits.Watermarks && e.fetched.HighWatermark != e.told.highWatermark
 		}
 	}
 	return urgent || size >= limits.MinBytes || unknown == len(s.entries)
+}
+
+// redirected reports whether the reader must do something else than read on.
+func (e *entry) redirected() bool {
+	return e.err != nil || e.fetched.Diverging != nil || e.fetched.Nearer != nil
 }
 
 func (s *Session) collectChanged() {
@@ -165,6 +186,8 @@ func (s *Session) Wait(ctx context.Context, find Find, limits Limits, longest ti
 	for !s.Read(find, limits) {
 		select {
 		case <-s.wake:
+		case <-s.cache.nudges:
+			return
 		case <-timeout.C:
 			return
 		case <-ctx.Done():
@@ -185,7 +208,7 @@ func (s *Session) Finish() (results []Result, id int32) {
 		if gave {
 			e.fetched.CountAsSent()
 		}
-		news := gave || e.err != nil || e.fetched.Diverging != nil
+		news := gave || e.redirected()
 		if news || now != e.told || !s.incremental {
 			results = append(results, Result{Key: e.Key, Fetched: e.fetched, Err: e.err, TooLarge: e.hadRoom && e.fetched.More && !gave})
 		}
@@ -193,10 +216,13 @@ func (s *Session) Finish() (results []Result, id int32) {
 			s.turns++
 			e.turn = s.turns
 		}
-		e.due = news || e.fetched.More
+		e.due = news || e.fetched.More || e.fetched.Throttled
 		e.told, e.fetched = now, replica.Fetched{}
 		return !e.due
 	})
+	if s.follower != nil {
+		s.follower.Answered()
+	}
 	return results, s.cache.release(s)
 }
 

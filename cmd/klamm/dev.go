@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/klamm/klamm"
+)
+
+func devCommand() *cobra.Command {
+	var c klamm.Config
+	var port uint16
+	var topics, overrides []string
+	cmd := &cobra.Command{
+		Use:     "dev",
+		Short:   "Run a throwaway cluster in one process",
+		Long:    "Run a cluster of real brokers in one process, with no ZooKeeper. Its data goes when it stops, unless --data-dir is given.",
+		Example: "  klamm dev --brokers 3 --topic orders:6:3",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if c.Brokers < 1 {
+				return fmt.Errorf("--brokers must be at least 1, not %d", c.Brokers)
+			}
+			if c.Settings, err = readSettings(nil, overrides); err != nil {
+				return err
+			}
+			if _, set := c.Settings["listeners"]; !set || cmd.Flags().Changed("port") {
+				c.Listen = net.JoinHostPort("localhost", strconv.Itoa(int(port)))
+			}
+			for _, text := range topics {
+				t, err := parseTopic(text)
+				if err != nil {
+					return err
+				}
+				c.Topics = append(c.Topics, t)
+			}
+			if c.DataDir == "" {
+				if c.DataDir, err = os.MkdirTemp("", "klamm-dev-"); err != nil {
+					return err
+				}
+				defer func() { err = errors.Join(err, os.RemoveAll(c.DataDir)) }()
+			}
+			return run(cmd, c)
+		},
+	}
+	cmd.Flags().IntVar(&c.Brokers, "brokers", 1, "run `N` brokers, with ids from 1")
+	cmd.Flags().Uint16Var(&port, "port", 9092, "listen on `PORT` and those after it; 0 picks free ones")
+	cmd.Flags().StringArrayVar(&topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]`; may be repeated")
+	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR`")
+	cmd.Flags().StringVar(&c.HTTP, "http", "localhost:8092", "serve /metrics, /healthz and /readyz on `HOST:PORT`; empty for none")
+	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value` on every broker; may be repeated")
+	return cmd
+}
+
+func parseTopic(text string) (klamm.Topic, error) {
+	parts := strings.Split(text, ":")
+	t := klamm.Topic{Name: parts[0]}
+	counts := []*int{&t.Partitions, &t.Replicas}
+	for i, part := range parts[1:] {
+		n, err := strconv.Atoi(part)
+		if i >= len(counts) || err != nil || n < 1 {
+			return t, fmt.Errorf("--topic takes NAME[:PARTITIONS[:REPLICAS]] with counts from 1, not %q", text)
+		}
+		*counts[i] = n
+	}
+	return t, nil
+}
