@@ -62,10 +62,14 @@ func (w *world) restart(id int32) {
 	var run metadata.Incarnation
 	w.must(
 		func(d *metadata.Draft) error {
-			run = Register(d, metadata.Broker{Incarnation: metadata.Incarnation{ID: id}})
+			cleanEpoch := int64(-1)
+			if last := d.Broker(id); last != nil {
+				cleanEpoch = last.Epoch
+			}
+			run = Register(d, metadata.Broker{Incarnation: metadata.Incarnation{ID: id}}, cleanEpoch)
 			return nil
 		}, Settle,
-		func(d *metadata.Draft) error { Unfence(d, run); return nil }, Settle)
+		func(d *metadata.Draft) error { return Unfence(d, run) })
 }
 
 func (w *world) creating(name string, partitions int32, replicas int16) metadata.Change {

@@ -9,11 +9,12 @@ import (
 	"testing"
 
 	"github.com/klamm/klamm/coordinator/txn"
+	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/metadata/embedded"
 )
 
-func newStore(t *testing.T) metadata.Store {
+func newStore(t *testing.T) *embedded.Store {
 	store, err := embedded.Open(filepath.Join(t.TempDir(), "metadata.db"))
 	if err != nil {
 		t.Fatal(err)
@@ -22,14 +23,15 @@ func newStore(t *testing.T) metadata.Store {
 	return store
 }
 
-func join(t *testing.T, store metadata.Store, id int32) *Member {
-	m, err := Open(t.Context(), store, slog.New(slog.DiscardHandler))
+func join(t *testing.T, store metadata.Session, id int32) *Member {
+	m, err := Open(t.Context(), store, config.Values{}, slog.New(slog.DiscardHandler))
 	if err == nil {
-		err = m.Join(t.Context(), metadata.Broker{Incarnation: metadata.Incarnation{ID: id}}, func(metadata.Delta) {})
+		err = m.Register(t.Context(), metadata.Broker{Incarnation: metadata.Incarnation{ID: id}}, -1)
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
+	m.Follow(func(metadata.Delta) {})
 	t.Cleanup(m.Close)
 	return m
 }
@@ -41,7 +43,7 @@ func increment(d *metadata.Draft) error {
 
 func TestRacingBrokersLoseNoChange(t *testing.T) {
 	store := newStore(t)
-	members := []*Member{join(t, store, 1), join(t, store, 2), join(t, store, 3)}
+	members := []*Member{join(t, store.Session(), 1), join(t, store.Session(), 2), join(t, store.Session(), 3)}
 	var writers sync.WaitGroup
 	for i := range 90 {
 		writers.Go(func() {
@@ -51,20 +53,20 @@ func TestRacingBrokersLoseNoChange(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	if got := join(t, store, 4).Image().NextProducerID; got != 90 {
+	if got := join(t, store.Session(), 4).Image().NextProducerID; got != 90 {
 		t.Errorf("90 increments gave %d", got)
 	}
 }
 
 // deaf never says that it changed, so that a member falls behind.
-type deaf struct{ metadata.Store }
+type deaf struct{ metadata.Session }
 
 func (deaf) Changed(int64) <-chan struct{} { return nil }
 
 func TestRefusalRestsOnTheLatestImage(t *testing.T) {
 	store := newStore(t)
-	behind := join(t, deaf{store}, 1)
-	if err := join(t, store, 2).Commit(t.Context(), increment); err != nil {
+	behind := join(t, deaf{store.Session()}, 1)
+	if err := join(t, store.Session(), 2).Commit(t.Context(), increment); err != nil {
 		t.Fatal(err)
 	}
 	err := behind.Commit(t.Context(), func(d *metadata.Draft) error {
@@ -80,12 +82,12 @@ func TestRefusalRestsOnTheLatestImage(t *testing.T) {
 
 // forgetful commits, and then reports a failure while it is told to.
 type forgetful struct {
-	metadata.Store
+	metadata.Session
 	loseReply *bool
 }
 
 func (f forgetful) Commit(ctx context.Context, c metadata.Commit) error {
-	if err := f.Store.Commit(ctx, c); err != nil || !*f.loseReply {
+	if err := f.Session.Commit(ctx, c); err != nil || !*f.loseReply {
 		return err
 	}
 	return errors.New("the reply was lost")
@@ -95,7 +97,7 @@ func TestProducerIDIsNeverIssuedTwice(t *testing.T) {
 	store, loseReply := newStore(t), false
 	seen := map[int64]bool{}
 	for range 3 {
-		m := join(t, deaf{forgetful{store, &loseReply}}, 1)
+		m := join(t, deaf{forgetful{store.Session(), &loseReply}}, 1)
 		ids := txn.NewProducerIDs(m.Commit)
 		loseReply = true
 		if id, err := ids.Next(t.Context()); err == nil {

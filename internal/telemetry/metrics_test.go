@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm/klamm/coordinator/group"
 	"github.com/klamm/klamm/internal/doctest"
+	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 )
@@ -29,6 +30,7 @@ func blank[T any](count int) func() iter.Seq[T] {
 func TestOffsetsBeyondTheLimitAreCountedAsOmitted(t *testing.T) {
 	bs := brokers{list: []*registered{{Broker: Broker{
 		Positions: blank[group.Position](maxPositions + 3), Partitions: blank[replica.Stats](0), Topics: blank[replica.Traffic](0),
+		Image: metadata.Empty, Events: func() replica.Events { return replica.Events{} },
 		Cleaner: func() log.CleanerStats { return log.CleanerStats{} },
 	}}}}
 	if s := bs.snapshots()[0]; len(s.positions) != maxPositions || s.omittedPositions != 3 {
