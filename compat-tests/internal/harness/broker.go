@@ -3,12 +3,14 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -26,13 +28,18 @@ const (
 
 // Options describes a broker to start.
 type Options struct {
-	Kind     Kind              // empty for Klamm
-	Settings map[string]string // as in server.properties
+	Kind      Kind              // empty for Klamm
+	Settings  map[string]string // as in server.properties
+	ID        int32             // 0 for 1
+	ZooKeeper string            // HOSTS[/CHROOT] for Klamm; empty to run alone
+
+	quorum kafkaQuorum // nil for a Kafka that runs alone
 }
 
-// Broker is a single-node cluster with id 1. Its methods must not be called
-// concurrently with Restart.
+// Broker is one broker's process at a time, alone or in a [Cluster]. Its methods
+// must not be called concurrently with Restart.
 type Broker struct {
+	ID      int32
 	Kind    Kind
 	Addr    string // HOST:PORT, the same after a restart
 	DataDir string
@@ -43,10 +50,13 @@ type Broker struct {
 	folder   string     // holds DataDir; removed by Close
 	runs     []*Process // oldest first
 	down     bool       // by Stop or Kill
+	frozen   bool
 }
 
 // launcher is what differs between the kinds.
 type launcher interface {
+	// format makes an empty data folder usable.
+	format() error
 	command() Command
 	// awaitReady returns the broker's address once it serves requests.
 	awaitReady(ctx context.Context, p *Process) (string, error)
@@ -57,22 +67,34 @@ type launcher interface {
 // Start starts a broker on a free port with an empty data folder, and returns
 // when it serves requests. The caller must call Close.
 func Start(options Options) (*Broker, error) {
+	b, err := Prepare(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.Restart(); err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
+}
+
+// Prepare is like [Start], but leaves the first start to Restart.
+func Prepare(options Options) (*Broker, error) {
 	folder, err := os.MkdirTemp("", "klamm-compat-")
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{Kind: options.Kind, DataDir: filepath.Join(folder, "data"), folder: folder, down: true}
-	switch options.Kind {
-	case Klamm, "":
-		b.Kind = Klamm
-		b.launcher, err = prepareKlamm(b.DataDir, options.Settings)
+	options.ID = cmp.Or(options.ID, 1)
+	b := &Broker{ID: options.ID, Kind: cmp.Or(options.Kind, Klamm), DataDir: filepath.Join(folder, "data"), folder: folder, down: true}
+	switch b.Kind {
+	case Klamm:
+		b.launcher, err = prepareKlamm(b.DataDir, options)
 	case Kafka:
-		b.launcher, err = prepareKafka(b.DataDir, options.Settings)
+		b.launcher, err = prepareKafka(b.DataDir, options)
 	default:
 		err = fmt.Errorf("unknown broker %q: want %s or %s", options.Kind, Klamm, Kafka)
 	}
 	if err == nil {
-		err = b.Restart()
+		err = b.launcher.format()
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())
@@ -98,7 +120,7 @@ func (b *Broker) Restart() error {
 		p.Kill()
 		return err
 	}
-	b.Addr, b.ReadyAfter, b.down = addr, time.Since(p.Started()), false
+	b.Addr, b.ReadyAfter, b.down, b.frozen = addr, time.Since(p.Started()), false, false
 	return nil
 }
 
@@ -120,6 +142,34 @@ func (b *Broker) Kill() {
 	}
 }
 
+// Freeze suspends the broker, whose connections stay open.
+func (b *Broker) Freeze() error {
+	b.frozen = true
+	return b.process().Signal(syscall.SIGSTOP)
+}
+
+// Thaw resumes a frozen broker.
+func (b *Broker) Thaw() error {
+	b.frozen = false
+	return b.process().Signal(syscall.SIGCONT)
+}
+
+// Wipe kills the broker and gives it an empty disk.
+func (b *Broker) Wipe() error {
+	b.Kill()
+	if err := os.RemoveAll(b.DataDir); err != nil {
+		return err
+	}
+	return b.launcher.format()
+}
+
+// AwaitExit waits for the broker to end by itself. A status other than 0 is an error.
+func (b *Broker) AwaitExit(ctx context.Context) error {
+	err := b.process().Wait(ctx)
+	b.down = !b.Running()
+	return err
+}
+
 // Close kills the broker and removes its data.
 func (b *Broker) Close() error {
 	b.Kill()
@@ -127,7 +177,7 @@ func (b *Broker) Close() error {
 }
 
 // Running reports whether the broker's process is alive.
-func (b *Broker) Running() bool { return b.process().Running() }
+func (b *Broker) Running() bool { return len(b.runs) > 0 && b.process().Running() }
 
 // Log returns what the broker has written to standard error, over all its runs.
 func (b *Broker) Log() string {

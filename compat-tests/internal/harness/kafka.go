@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -28,33 +29,59 @@ var kafkaJVMFlags = []string{
 }
 
 type kafkaLauncher struct {
+	id         int32
 	properties string
 	addr       string
 }
 
-// prepareKafka configures and formats one node that is both broker and controller.
-func prepareKafka(dataDir string, settings map[string]string) (launcher, error) {
-	if err := checkJars(); err != nil {
-		return nil, err
-	}
-	addrs, err := proctest.FreeAddrs(2)
+// kafkaQuorum is the nodes of a Kafka cluster, by id. Each is both broker and controller.
+type kafkaQuorum map[int32]struct{ broker, controller string }
+
+func newKafkaQuorum(ids ...int32) (kafkaQuorum, error) {
+	addrs, err := proctest.FreeAddrs(2 * len(ids))
 	if err != nil {
 		return nil, err
 	}
-	broker, controller := addrs[0], addrs[1]
+	quorum := kafkaQuorum{}
+	for i, id := range ids {
+		quorum[id] = struct{ broker, controller string }{addrs[2*i], addrs[2*i+1]}
+	}
+	return quorum, nil
+}
+
+func (q kafkaQuorum) voters() string {
+	var voters []string
+	for id, node := range q {
+		voters = append(voters, fmt.Sprintf("%d@%s", id, node.controller))
+	}
+	return strings.Join(voters, ",")
+}
+
+func prepareKafka(dataDir string, options Options) (_ launcher, err error) {
+	if err := checkJars(); err != nil {
+		return nil, err
+	}
+	quorum := options.quorum
+	if quorum == nil {
+		if quorum, err = newKafkaQuorum(options.ID); err != nil {
+			return nil, err
+		}
+	}
+	broker, controller := quorum[options.ID].broker, quorum[options.ID].controller
+	replicas := min(len(quorum), 3) // Klamm fits its internal topics to the cluster by itself
 	all := map[string]string{
 		"process.roles":                    "broker,controller",
-		"node.id":                          "1",
-		"controller.quorum.voters":         "1@" + controller,
+		"node.id":                          fmt.Sprint(options.ID),
+		"controller.quorum.voters":         quorum.voters(),
 		"controller.listener.names":        "CONTROLLER",
 		"listeners":                        "PLAINTEXT://" + broker + ",CONTROLLER://" + controller,
 		"log.dirs":                         dataDir,
-		"offsets.topic.replication.factor": "1",
-		"transaction.state.log.replication.factor": "1",
-		"transaction.state.log.min.isr":            "1",
+		"offsets.topic.replication.factor": fmt.Sprint(replicas),
+		"transaction.state.log.replication.factor": fmt.Sprint(replicas),
+		"transaction.state.log.min.isr":            fmt.Sprint(min(replicas, 2)),
 		"group.initial.rebalance.delay.ms":         "0",
 	}
-	maps.Copy(all, settings)
+	maps.Copy(all, options.Settings)
 	var text strings.Builder
 	for name, value := range all {
 		fmt.Fprintf(&text, "%s=%s\n", name, value)
@@ -63,12 +90,14 @@ func prepareKafka(dataDir string, settings map[string]string) (launcher, error) 
 	if err := os.WriteFile(properties, []byte(text.String()), 0o644); err != nil {
 		return nil, err
 	}
+	return &kafkaLauncher{id: options.ID, properties: properties, addr: broker}, nil
+}
+
+func (l *kafkaLauncher) format() error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	if _, err := Java("kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", properties).Run(ctx); err != nil {
-		return nil, err
-	}
-	return &kafkaLauncher{properties: properties, addr: broker}, nil
+	_, err := Java("kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", l.properties).Run(ctx)
+	return err
 }
 
 func (l *kafkaLauncher) command() Command {
@@ -84,7 +113,7 @@ func (l *kafkaLauncher) awaitReady(ctx context.Context, p *Process) (string, err
 	defer client.Close()
 	for {
 		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client.SeedBrokers()[0])
-		if err == nil && len(metadata.Brokers) > 0 {
+		if err == nil && slices.ContainsFunc(metadata.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == l.id }) {
 			return l.addr, nil
 		}
 		select {

@@ -4,6 +4,7 @@ package harness
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -17,17 +18,25 @@ type klammLauncher struct {
 	addr   string // port 0 until the first start has chosen one
 }
 
-func prepareKlamm(dataDir string, settings map[string]string) (launcher, error) {
+func prepareKlamm(dataDir string, options Options) (launcher, error) {
 	binary, err := Binary()
 	if err != nil {
 		return nil, err
 	}
 	args := []string{"serve", "--data-dir", dataDir}
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		args = append(args, "--override", name+"="+settings[name])
+	if options.ID != 1 {
+		args = append(args, "--id", fmt.Sprint(options.ID))
+	}
+	if options.ZooKeeper != "" {
+		args = append(args, "--zookeeper", options.ZooKeeper)
+	}
+	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
+		args = append(args, "--override", name+"="+options.Settings[name])
 	}
 	return &klammLauncher{binary: binary, args: args, addr: "127.0.0.1:0"}, nil
 }
+
+func (*klammLauncher) format() error { return nil }
 
 func (l *klammLauncher) command() Command {
 	return Command{Name: l.binary, Args: slices.Concat(l.args, []string{"--listen", l.addr})}

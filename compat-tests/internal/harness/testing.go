@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"testing"
@@ -37,6 +38,33 @@ func Serve(t testing.TB, settings map[string]string) *Broker {
 		}
 	})
 	return b
+}
+
+// ServeCluster is like [Serve] for a cluster. Unless the options name a kind, COMPAT_BROKER does.
+// The brokers are killed in the end, and the test fails if one had died by itself.
+func ServeCluster(t testing.TB, options ClusterOptions) *Cluster {
+	t.Helper()
+	options.Kind = cmp.Or(options.Kind, Kind(os.Getenv("COMPAT_BROKER")))
+	c, err := StartCluster(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		for _, b := range c.Brokers {
+			if !b.down && !b.Running() {
+				t.Errorf("broker %d has ended by itself", b.ID)
+			}
+		}
+		for _, b := range c.Brokers {
+			if t.Failed() {
+				t.Logf("the end of broker %d's log:\n%s", b.ID, proctest.Tail(b.Log()))
+			}
+		}
+		if err := c.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return c
 }
 
 // Context returns a context that ends with the test, or after Patience.
@@ -77,12 +105,7 @@ func Background(t testing.TB, c Command) *Process {
 // with check's last error.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	ctx := Context(t)
-	for err := check(); err != nil; err = check() {
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
-			t.Fatalf("after %v: %v", Patience, err)
-		}
+	if err := Poll(Context(t), check); err != nil {
+		t.Fatalf("after %v: %v", Patience, err)
 	}
 }

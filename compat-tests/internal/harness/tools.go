@@ -33,7 +33,7 @@ func Root() string { return proctest.Root() }
 func Binary() (string, error) { return buildOnce() }
 
 var buildOnce = sync.OnceValues(func() (string, error) {
-	binary := proctest.InTools("bin/klamm")
+	binary := filepath.Join(Root(), "bin", "klamm") // not in .tools, which checkouts may share
 	if err := os.MkdirAll(filepath.Dir(binary), 0o755); err != nil {
 		return "", err
 	}
