@@ -1,4 +1,4 @@
-// Package brokertest runs a broker inside a test, and speaks raw requests to it at any version.
+// Package brokertest runs a broker or a cluster inside a test, and speaks raw requests to it at any version.
 package brokertest
 
 import (
@@ -69,15 +69,19 @@ func (b *Broker) Log() string { return b.log.String() }
 // CreateTopic creates a topic with settings given as name, value pairs, and returns its id.
 func (b *Broker) CreateTopic(name string, partitions int32, settings ...string) [16]byte {
 	b.t.Helper()
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}
+	return createTopic(b.Dial(), kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}, settings)
+}
+
+// createTopic closes the connection.
+func createTopic(c *Conn, topic kmsg.CreateTopicsRequestTopic, settings []string) [16]byte {
+	c.t.Helper()
 	for i := 0; i < len(settings); i += 2 {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: settings[i], Value: &settings[i+1]})
 	}
-	c := b.Dial()
 	defer c.Close()
 	created := Call[*kmsg.CreateTopicsResponse](c, &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{topic}}).Topics[0]
 	if created.ErrorCode != 0 {
-		b.t.Fatalf("creating topic %s: %s", name, *created.ErrorMessage)
+		c.t.Fatalf("creating topic %s: %s", topic.Topic, *created.ErrorMessage)
 	}
 	return created.TopicID
 }

@@ -32,12 +32,17 @@ type awaited struct {
 // Dial connects to the broker, with the client id "test".
 func (b *Broker) Dial() *Conn {
 	b.t.Helper()
-	socket, err := net.Dial("tcp", b.Addr)
+	return dial(b.t, b.Addr)
+}
+
+func dial(t testing.TB, addr string) *Conn {
+	t.Helper()
+	socket, err := net.Dial("tcp", addr)
 	if err != nil {
-		b.t.Fatal(err)
+		t.Fatal(err)
 	}
-	c := &Conn{t: b.t, socket: socket, format: kmsg.NewRequestFormatter(kmsg.FormatterClientID("test"))}
-	b.t.Cleanup(c.Close)
+	c := &Conn{t: t, socket: socket, format: kmsg.NewRequestFormatter(kmsg.FormatterClientID("test"))}
+	t.Cleanup(c.Close)
 	return c
 }
 
