@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/klamm/klamm/internal/proctest"
 )
 
@@ -65,6 +67,17 @@ func ServeCluster(t testing.TB, options ClusterOptions) *Cluster {
 		}
 	})
 	return c
+}
+
+// Client returns a franz-go client of the cluster, which is closed with the test.
+func (c *Cluster) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
+	t.Helper()
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Addrs()...))...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(client.Close)
+	return client
 }
 
 // Context returns a context that ends with the test, or after Patience.
