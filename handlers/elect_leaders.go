@@ -26,10 +26,6 @@ func (h *Handlers) electLeaders(ctx context.Context, _ *wire.Call, req *kmsg.Ele
 	ctx, cancel := adminContext(ctx, req.TimeoutMillis)
 	defer cancel()
 	image, err := h.cluster.Sync(ctx)
-	asked := req.Topics
-	if asked == nil {
-		asked = everyPartition(image)
-	}
 	elect := controller.ElectPreferred
 	switch req.ElectionType {
 	case preferredElection:
@@ -37,6 +33,10 @@ func (h *Handlers) electLeaders(ctx context.Context, _ *wire.Call, req *kmsg.Ele
 		elect = controller.ElectUnclean
 	default:
 		err = errcode.New(kerr.InvalidRequest, "there is no election of type %d", req.ElectionType)
+	}
+	asked := req.Topics
+	if asked == nil && err == nil {
+		asked = everyPartition(image)
 	}
 	var partitions []topicPartition
 	for _, t := range asked {

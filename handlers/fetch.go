@@ -110,7 +110,9 @@ func (h *Handlers) finishFetch(f fetching, resp *kmsg.FetchResponse) wire.Reply 
 		}
 	}
 	if refused {
-		h.hintInFetch(f.call, resp)
+		if h.hintInFetch(f.call, resp); f.byFollower {
+			resp.Brokers = nil // it has their addresses from the metadata
+		}
 	}
 	return reply
 }

@@ -14,7 +14,7 @@ import (
 // alterPartitionReassignments answers once the moves have begun. Null replicas cancel one.
 func (h *Handlers) alterPartitionReassignments(ctx context.Context, _ *wire.Call, req *kmsg.AlterPartitionAssignmentsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.AlterPartitionAssignmentsResponse)
-	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange
+	resp.AllowReplicationFactorChange = req.AllowReplicationFactorChange || len(req.Topics) == 0 // as in Kafka
 	var moves []controller.Reassignment
 	for _, t := range req.Topics {
 		for _, p := range t.Partitions {
