@@ -17,7 +17,7 @@ ifeq ($(shell uname),Darwin)
 export PATH := $(shell brew --prefix)/opt/openjdk/bin:$(PATH)
 endif
 
-.PHONY: build cross test test-go test-compat parity test-full test-tools test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
+.PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -40,10 +40,13 @@ test-compat: tools
 parity: tools
 	cd compat-tests/parity && $(COMPAT_TEST) -tags compat -parallel 8 $(ARGS)
 
-test-full: test lint cross test-tools test-zookeeper test-readme test-image compat-kafka
+test-full: test lint cross test-tools test-cluster test-zookeeper test-readme test-image compat-kafka
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
+
+test-cluster: tools
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/cluster -parallel 2 -timeout 30m $(ARGS)
 
 test-zookeeper: .tools/zookeeper
 	@$(INSTALL) jdk

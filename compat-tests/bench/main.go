@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	workloads = []workload{start, inAndOut, compaction}
+	workloads = []workload{start, inAndOut, compaction, failover, manyPartitions}
 	brokers   = []harness.Kind{harness.Klamm, harness.Kafka}
 )
 
@@ -50,6 +50,9 @@ func run(ctx context.Context) error {
 		// The brokers take turns, so that a change in the machine's speed touches them alike.
 		for i := range *runs {
 			for _, kind := range *chosenBrokers {
+				if w.klammOnly && kind != harness.Klamm {
+					continue
+				}
 				fmt.Fprintf(os.Stderr, "%s on %s, run %d of %d\n", w.name, kind, i+1, *runs)
 				s, err := w.runOn(ctx, kind)
 				if err != nil {

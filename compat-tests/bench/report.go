@@ -64,11 +64,15 @@ func (r *report) add(w workload, samples map[harness.Kind][]sample) {
 			row.Brokers[kind] = summarize(values)
 		}
 		klamm, measured := row.Brokers[harness.Klamm]
+		atMost := m.atMost
 		if kafka := row.Brokers[harness.Kafka]; kafka.Median > 0 {
 			row.Ratio = klamm.Median / kafka.Median
+			if m.timesLess > 0 {
+				atMost = math.Floor(kafka.Median / m.timesLess)
+			}
 		}
-		if measured && m.atMost > 0 {
-			row.Target = &target{AtMost: m.atMost, Holds: klamm.Median <= m.atMost}
+		if measured && atMost > 0 {
+			row.Target = &target{AtMost: atMost, Holds: klamm.Median <= atMost}
 		}
 		r.Rows = append(r.Rows, row)
 	}
@@ -94,8 +98,10 @@ func (r *report) writeTable(out io.Writer, brokers []harness.Kind) error {
 	for _, row := range r.Rows {
 		fmt.Fprintf(table, "%s\t%s\t%s\t", row.Workload, row.Metric, row.Unit)
 		for _, kind := range brokers {
-			s := row.Brokers[kind]
-			fmt.Fprintf(table, "%s (%s to %s)\t", figure(s.Median), figure(s.Min), figure(s.Max))
+			if s, measured := row.Brokers[kind]; measured {
+				fmt.Fprintf(table, "%s (%s to %s)", figure(s.Median), figure(s.Min), figure(s.Max))
+			}
+			fmt.Fprint(table, "\t")
 		}
 		fmt.Fprintf(table, "%s\t%s\n", ratio(row.Ratio), row.Target)
 	}

@@ -37,3 +37,14 @@ func TestATargetIsJudgedByKlammsMedian(t *testing.T) {
 		}
 	}
 }
+
+func TestARelativeTargetFollowsKafkasMedian(t *testing.T) {
+	m := &metric{name: "time", unit: "ms", timesLess: 6}
+	for kafka, missed := range map[float64]bool{9000: false, 8900: true} {
+		r := newReport(1)
+		r.add(workload{name: "w", metrics: []*metric{m}}, map[harness.Kind][]sample{harness.Klamm: {{m: 1500}}, harness.Kafka: {{m: kafka}}})
+		if err := r.missedTargets(); (err != nil) != missed {
+			t.Errorf("1500 against %v: missed targets: %v", kafka, err)
+		}
+	}
+}

@@ -5,6 +5,7 @@ package traffic
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // maxFindings bounds what one check reports.
@@ -35,6 +36,9 @@ type History struct {
 	Acknowledged map[string]*Position // by value; nil if the client does not say where
 	Read         map[string][]Record  // by reader, in the order of delivery
 	Log          []Record             // each partition in order
+
+	// Committed, if set, lets a reader go back in a partition, but not to before this offset.
+	Committed map[int32]int64
 }
 
 // Check finds records that were lost, duplicated, reordered or made up, in the log or on the way to a reader.
@@ -80,24 +84,33 @@ func (h History) checkLog(found func(string, ...any)) {
 func (h History) checkReader(reader string, records []Record, found func(string, ...any)) {
 	delivered := byPartition(records)
 	for partition, want := range byPartition(h.Log) {
-		got := delivered[partition]
+		if err := h.follows(delivered[partition], want); err != nil {
+			found("%s: %w", reader, err)
+		}
 		delete(delivered, partition)
-		same := 0
-		for same < min(len(got), len(want)) && got[same] == want[same] {
-			same++
-		}
-		switch {
-		case same < len(got) && same < len(want):
-			found("misread: %s got %v where the log has %v", reader, got[same], want[same])
-		case same < len(got):
-			found("misread: %s got %v after the log's last record", reader, got[same])
-		case same < len(want):
-			found("unread: %s never got %v", reader, want[same])
-		}
 	}
 	for _, got := range delivered {
-		found("misread: %s got %v from an empty partition", reader, got[0])
+		found("%s: misread: got %v from an empty partition", reader, got[0])
 	}
+}
+
+func (h History) follows(delivered, log []Record) error {
+	next := 0
+	for _, r := range delivered {
+		if floor, may := h.Committed[r.Partition]; may && r.Offset >= floor && next > 0 && r.Offset <= log[next-1].Offset {
+			next = slices.IndexFunc(log, func(l Record) bool { return l.Offset >= r.Offset })
+		}
+		if next == len(log) {
+			return fmt.Errorf("misread: got %v after the log's last record", r)
+		} else if r != log[next] {
+			return fmt.Errorf("misread: got %v where the log has %v", r, log[next])
+		}
+		next++
+	}
+	if next < len(log) {
+		return fmt.Errorf("unread: never got %v", log[next])
+	}
+	return nil
 }
 
 // stream is what one writer sends to one partition.

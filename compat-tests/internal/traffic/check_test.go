@@ -3,6 +3,7 @@
 package traffic
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,6 +38,19 @@ func TestTheCheckerFindsEachKindOfHarm(t *testing.T) {
 		}.Check()
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("log %v, read as %v: got %v, want %q", c.log, c.read, err, c.want)
+		}
+	}
+}
+
+func TestAReaderMayGoBackOnlyToWhatWasCommitted(t *testing.T) {
+	log := []Record{{Value: "1.0"}, {Position: Position{Offset: 1}, Value: "1.1"}}
+	for from, allowed := range []bool{false, true} {
+		err := History{
+			Acknowledged: map[string]*Position{"1.0": nil, "1.1": nil}, Committed: map[int32]int64{0: 1},
+			Log: log, Read: map[string][]Record{"reader": slices.Concat(log, log[from:])},
+		}.Check()
+		if (err == nil) != allowed {
+			t.Errorf("reading again from %d: %v", from, err)
 		}
 	}
 }

@@ -74,7 +74,9 @@ func readWithFranz(t testing.TB, c *harness.Cluster, topic, group string) reader
 				return
 			}
 			r.mu.Lock()
-			fetches.EachError(func(_ string, _ int32, err error) { r.errs = append(r.errs, fmt.Errorf("franz-go's consumer: %w", err)) })
+			fetches.EachError(func(_ string, _ int32, err error) {
+				r.errs = append(r.errs, fmt.Errorf("franz-go's consumer: %w", err))
+			})
 			fetches.EachRecord(func(record *kgo.Record) { r.read = append(r.read, fromFranz(record)) })
 			r.mu.Unlock()
 		}

@@ -112,7 +112,7 @@ func readWithJava(t testing.TB, c *harness.Cluster, topic, group string) reader 
 
 func readWithKcat(t testing.TB, c *harness.Cluster, topic, group string) reader {
 	t.Helper()
-	command := harness.Kcat("-b", c.Bootstrap(), stayUp, "-J", "-u", "-X", "auto.offset.reset=earliest", "-G", group, topic)
+	command := harness.Kcat("-b", c.Bootstrap(), stayUp, "-q", "-J", "-u", "-X", "auto.offset.reset=earliest", "-G", group, topic)
 	return &programReader{process: harness.Background(t, command)}
 }
 

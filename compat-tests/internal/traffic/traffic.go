@@ -49,6 +49,7 @@ type Traffic struct {
 	partitions int
 	writers    []writer // each is known by its index
 	readers    map[string]reader
+	committed  map[int32]int64 // set by AllowRereading
 }
 
 // Start starts the clients on an empty topic, and returns once records flow.
@@ -91,7 +92,19 @@ func (tr *Traffic) AwaitFlow() {
 // AwaitCommits waits until every group has committed all that the topic holds at the call.
 func (tr *Traffic) AwaitCommits() {
 	tr.t.Helper()
-	ends := tr.ends()
+	tr.awaitCommitsOf(tr.ends())
+}
+
+// AllowRereading waits for commits, and lets readers get later records again. That is what a consumer does when it
+// can reach no broker for a while: it gives up its partitions, and starts again from its last commit.
+func (tr *Traffic) AllowRereading() {
+	tr.t.Helper()
+	tr.committed = tr.ends()
+	tr.awaitCommitsOf(tr.committed)
+}
+
+func (tr *Traffic) awaitCommitsOf(ends map[int32]int64) {
+	tr.t.Helper()
 	for _, group := range Groups {
 		tr.ask(func(admin *kadm.Client) error {
 			committed, err := admin.FetchOffsets(harness.Context(tr.t), group)
@@ -110,7 +123,7 @@ func (tr *Traffic) AwaitCommits() {
 func (tr *Traffic) Finish() (passing []error) {
 	tr.t.Helper()
 	tr.AwaitFlow()
-	h := History{Acknowledged: map[string]*Position{}, Read: map[string][]Record{}}
+	h := History{Acknowledged: map[string]*Position{}, Read: map[string][]Record{}, Committed: tr.committed}
 	for _, w := range tr.writers {
 		maps.Copy(h.Acknowledged, w.finish(tr.t))
 	}
