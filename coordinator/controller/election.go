@@ -34,7 +34,7 @@ func (r rules) settled(p metadata.Partition) metadata.Partition {
 			p.Ends = withoutEntry(p.Ends, id) // its log may be another by the time it is back
 		}
 	}
-	finishReassignment(&p)
+	finishReassignment(&p, r.minISR)
 	p.MinISR = min(r.minISR, len(p.Replicas)-len(p.Adding))
 	if !slices.Contains(p.ISR, p.Leader) {
 		r.elect(&p)

@@ -21,7 +21,7 @@ func place(image *metadata.Image, partitions int32, replicas int16, seed int) ([
 	}
 	assignment := make([][]int32, partitions)
 	for partition := range assignment {
-		assignment[partition] = pick(image, nil, turn(brokers, seed+partition), int(replicas))
+		assignment[partition] = pick(image, nil, turn(brokers, seed, partition), int(replicas))
 	}
 	return assignment, nil
 }
@@ -42,11 +42,12 @@ func spread(image *metadata.Image) []int32 {
 
 // turn orders the brokers for the nth partition. Each is first in turn, and has another second each time round, so
 // that the partitions of a failed broker go to all the others.
-func turn(brokers []int32, n int) []int32 {
+func turn(brokers []int32, seed, n int) []int32 {
 	if len(brokers) < 2 {
 		return brokers
 	}
-	first, shift := n%len(brokers), n/len(brokers)%(len(brokers)-1)
+	// The shift changes only between whole rounds, each of which gives every broker the same share.
+	first, shift := (seed+n)%len(brokers), (seed/len(brokers)+n/len(brokers))%(len(brokers)-1)
 	others := slices.Concat(brokers[first+1:], brokers[:first])
 	return slices.Concat(brokers[first:first+1], others[shift:], others[:shift])
 }

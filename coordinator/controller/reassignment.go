@@ -62,13 +62,14 @@ func cancel(r rules, p *metadata.Partition) error {
 	return nil
 }
 
-// finishReassignment drops the old replicas once the new ones are in sync, and no fewer copies would be left.
-func finishReassignment(p *metadata.Partition) {
+// finishReassignment drops the old replicas once the new ones are in sync, and no fewer copies would be left:
+// neither than the old ones have in the ISR, nor than the minimum, below which eligible replicas count as copies too.
+func finishReassignment(p *metadata.Partition, minISR int) {
 	if !p.Reassigning() || len(without(p.Adding, p.ISR...)) > 0 {
 		return
 	}
 	staying, target := len(without(p.ISR, p.Removing...)), len(p.Replicas)-len(p.Removing)
-	if staying > 0 && staying >= min(len(without(p.ISR, p.Adding...)), target) {
+	if staying > 0 && staying >= min(max(len(without(p.ISR, p.Adding...)), minISR), target) {
 		drop(p, p.Removing)
 	}
 }
@@ -77,6 +78,9 @@ func finishReassignment(p *metadata.Partition) {
 func drop(p *metadata.Partition, ids []int32) {
 	for _, id := range ids {
 		distrust(p, id)
+	}
+	if len(ids) > 0 { // should one be added again, what it fetches before it has deleted its log must not count
+		p.LeaderEpoch++
 	}
 	p.Replicas, p.Damaged = without(p.Replicas, ids...), without(p.Damaged, ids...)
 	p.Adding, p.Removing = nil, nil
@@ -93,7 +97,7 @@ func Widen(d *metadata.Draft, topic string, factor int) error {
 		if p.Reassigning() || len(p.Replicas) >= factor {
 			continue
 		}
-		target := pick(&d.Image, p.Replicas, turn(brokers, int(index)), factor)
+		target := pick(&d.Image, p.Replicas, turn(brokers, 0, int(index)), factor)
 		if len(target) == len(p.Replicas) {
 			continue
 		}
