@@ -62,7 +62,8 @@ func (d *Dir) Claim(o Owner) error {
 		o.Revision = have.Revision
 		err = d.writeIdentity(identity{id: d.identity.id, claimed: true, owner: o})
 	case have.ClusterID != o.ClusterID:
-		err = fmt.Errorf("it belongs to cluster %q, not %q", have.ClusterID, o.ClusterID)
+		err = fmt.Errorf("it belongs to cluster %q, not %q: the store was wiped or replaced, or is another cluster's (check zookeeper.connect and its chroot)",
+			have.ClusterID, o.ClusterID)
 	case have.BrokerID != o.BrokerID:
 		err = fmt.Errorf("it belongs to broker %d, not %d", have.BrokerID, o.BrokerID)
 	case have.StoreID != o.StoreID:
