@@ -157,7 +157,7 @@ func TestAlterConfigs(t *testing.T) {
 func TestDescribeBrokerSettings(t *testing.T) {
 	s := beginAlone(t)
 	for range s.versions(kmsg.DescribeConfigs) {
-		s.differing("broker-settings", "own-defaults", "no-rebalance-delay", "read-only-settings").send(describeConfigs(thisBroker))
+		s.differing("broker-settings", "throttle-defaults", "own-defaults", "no-rebalance-delay", "read-only-settings").send(describeConfigs(thisBroker))
 		s.differing("min-isr").send(describeConfigs(everyBroker))
 	}
 }
@@ -230,4 +230,34 @@ func TestListConfigResources(t *testing.T) {
 	for _, kinds := range [][]int8{nil, {4, 8}} {
 		s.listing().differing("config-resources").send(&kmsg.ListConfigResourcesRequest{ResourceTypes: kinds})
 	}
+}
+
+func TestReplicationSettings(t *testing.T) {
+	s := beginAlone(t)
+	orders := s.topic("orders", 1)
+	throttles := []string{
+		"leader.replication.throttled.rate", "follower.replication.throttled.rate", "replica.alter.log.dirs.io.max.bytes.per.second",
+	}
+	for _, r := range []resource{thisBroker, everyBroker} {
+		defer func() { s.send(alter(r, throttles...)) }()
+		for _, name := range throttles {
+			s.send(alter(r, name+"=1000000000"))
+		}
+		s.send(edited(describeConfigs(r, throttles...), func(r *kmsg.DescribeConfigsRequest) { r.IncludeSynonyms = false }))
+		s.differing("throttle-defaults").send(describeConfigs(thisBroker, throttles...))
+		for _, edit := range []string{
+			"replica.lag.time.max.ms=1", "replica.fetch.max.bytes=1", "broker.rack=a", "auto.leader.rebalance.enable=false",
+			"default.replication.factor=2", "replica.selector.class=a", "unclean.leader.election.enable",
+		} {
+			s.send(tryAlter(r, edit))
+		}
+	}
+	s.send(tryAlter(everyBroker, "unclean.leader.election.enable=true"))
+	s.differing("unclean-for-one-broker").send(tryAlter(thisBroker, "unclean.leader.election.enable=true"))
+
+	// Only as many replicas count as the partition has.
+	s.send(alter(orders.resource(), "min.insync.replicas=2", "unclean.leader.election.enable=true", "follower.replication.throttled.replicas=*"))
+	s.send(describeConfigs(orders.resource()))
+	s.send(produce(orders, 0, records("a")))
+	s.send(fetch(orders, 0, 0))
 }

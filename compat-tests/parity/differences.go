@@ -7,7 +7,7 @@ var differences = []difference{
 	// Features.
 	{
 		name:  "missing-features",
-		kafka: "Has the APIs and features of transactions, the consumer protocol of Kafka 4, share and streams groups, security, quotas, replication and KRaft",
+		kafka: "Has the APIs and features of transactions, the consumer protocol of Kafka 4, share and streams groups, security, quotas and KRaft",
 		klamm: "Advertises only the APIs above, and only the feature `metadata.version`",
 		why:   "They are not built. Clients then choose what is there, or fail at once",
 		shows: []string{
@@ -110,8 +110,25 @@ var differences = []difference{
 		why:   "The others have no effect",
 		shows: []string{
 			"DescribeConfigs.Resources[1].Configs[?]: present -> absent",
-			"DescribeConfigs.Resources[1].Configs[{klamm.?,producer.id.expiration.check.interval.ms}]: absent -> present",
+			"DescribeConfigs.Resources[1].Configs[{klamm.?,zookeeper.?,producer.id.expiration.check.interval.ms}]: absent -> present",
 		},
+	},
+	{
+		name:  "throttle-defaults",
+		kafka: "Describes a broker's three replication throttles only while they are set, and with no default",
+		klamm: "Always describes them, with their default of no limit",
+		why:   "They are settings like any other",
+		shows: []string{
+			"DescribeConfigs.Resources[1].Configs[{?.replication.throttled.rate,replica.alter.log.dirs.io.max.bytes.per.second}]: absent -> present",
+			"DescribeConfigs.Resources[1].Configs[{?.replication.throttled.rate,replica.alter.log.dirs.io.max.bytes.per.second}].ConfigSynonyms{.order: *,[?']: absent -> present}",
+		},
+	},
+	{
+		name:  "unclean-for-one-broker",
+		kafka: "Accepts `unclean.leader.election.enable` at run time for one broker",
+		klamm: "Answers INVALID_CONFIG. It can be set for a topic or for all brokers",
+		why:   "Any broker may hold an election, so all must agree",
+		shows: []string{"IncrementalAlterConfigs.Resources[1].ErrorCode: 0 -> 40"},
 	},
 	{
 		name:  "unknown-settings",
@@ -133,7 +150,7 @@ var differences = []difference{
 	{
 		name:  "no-rebalance-delay",
 		kafka: "By default a new group waits 3 s for more members",
-		klamm: "`group.initial.rebalance.delay.ms` is 0",
+		klamm: "Without ZooKeeper, `group.initial.rebalance.delay.ms` is 0",
 		why:   "A first consumer gets its records at once",
 		shows: []string{`DescribeConfigs.*.ConfigSynonyms[group.initial.rebalance.delay.ms'].Value: "3000" -> "0"`},
 	},
@@ -165,7 +182,7 @@ var differences = []difference{
 		name:  "min-isr",
 		kafka: "Makes `min.insync.replicas` a dynamic setting of the cluster by itself",
 		klamm: "Reports it as a default until somebody sets it",
-		why:   "The value is the same, and a lone broker has no other to agree with",
+		why:   "The value is the same. Brokers agree on it anyway: the highest that any started with holds",
 		shows: []string{
 			"*.Configs[min.insync.replicas].Source: {DYNAMIC_DEFAULT_BROKER_CONFIG -> DEFAULT_CONFIG,3 -> 5}",
 			"DescribeConfigs.*.Configs[min.insync.replicas].ConfigSynonyms{.order: *,[min.insync.replicas'{,'}]: present -> absent}",
