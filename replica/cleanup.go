@@ -59,7 +59,7 @@ func (p *Partition) DeleteRecords(offset int64) (Deletion, error) {
 		return Deletion{}, err
 	}
 	d := Deletion{LogStart: p.LogStart(), partition: p, leaderEpoch: p.state.LeaderEpoch}
-	if len(p.state.Replicas) > 1 && d.LogStart > p.state.Deleted.Offset {
+	if len(p.state.Replicas) > 1 { // whatever the metadata holds: an earlier epoch's offset may be of a lost history
 		p.deleted = metadata.Position{Epoch: p.state.LeaderEpoch, Offset: d.LogStart}
 		p.review(time.Now())
 	}
@@ -72,8 +72,9 @@ func (d Deletion) Wait(ctx context.Context) error {
 	p := d.partition
 	return p.await(ctx, d.leaderEpoch, func() (bool, error) {
 		behind := slices.ContainsFunc(p.tracker.Followers(), func(f isr.Follower) bool {
-			return f.LogStart < d.LogStart && slices.Contains(p.state.ISR, f.ID)
+			return max(f.LogStart, 0) < d.LogStart && slices.Contains(p.state.ISR, f.ID)
 		})
-		return !behind && (len(p.state.Replicas) == 1 || p.state.Deleted.Offset >= d.LogStart), nil
+		recorded := p.state.Deleted.Epoch == d.leaderEpoch && p.state.Deleted.Offset >= d.LogStart
+		return !behind && (recorded || p.deleted.Offset == 0), nil
 	})
 }

@@ -156,7 +156,7 @@ func (p *Partition) reportAsLeader(r *metadata.Report, now time.Time) {
 	switch {
 	case proposal != nil:
 		r.Kind, r.ISR, r.Joining = metadata.ReportISR, proposal.ISR, proposal.Joining
-	case p.deleted.Offset > p.state.Deleted.Offset:
+	case p.deleted.Offset > 0 && p.deleted != p.state.Deleted:
 		r.Kind, r.End.Position = metadata.ReportDeleted, p.deleted
 	}
 }
