@@ -70,7 +70,7 @@ func (c *classroom) restart(l lesson) {
 	must(c.t, err)
 	free, err := proctest.FreeAddrs(1)
 	must(c.t, err)
-	args := append(strings.Fields(strings.ReplaceAll(l.command, `\`, ""))[1:], "--port", "0", "--http", free[0])
+	args := slices.Concat(strings.Fields(strings.ReplaceAll(l.command, `\`, ""))[1:], []string{"--port", "0", "--http", free[0]})
 	c.cluster = harness.Background(c.t, harness.Command{Name: binary, Args: args, Dir: c.dir})
 	ready, err := c.cluster.AwaitLine(harness.Context(c.t), harness.ReadyPrefix)
 	must(c.t, err)
