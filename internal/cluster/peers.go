@@ -113,7 +113,10 @@ func (m *Member) spreadTo(ctx context.Context, run metadata.Incarnation, revisio
 	var conn *peer.Conn
 	for pause := time.Millisecond; m.Image().LiveRun(run); pause = min(2*pause, longestPoll) {
 		if conn == nil {
-			conn, _ = m.dial(ctx, run.ID) // those who watch it act on the failure
+			// Those who watch it act on a failure. A broker that has left may have been the last of them.
+			if conn, _ = m.dial(ctx, run.ID); conn == nil && !m.Image().LiveRun(m.self) {
+				return
+			}
 		}
 		if conn != nil {
 			served, err := conn.Revision()
