@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -92,7 +93,7 @@ func (c cluster) partitions(topic string) []partition {
 // survivesKillOf kills a broker under traffic, and brings it back.
 func (c cluster) survivesKillOf(victim *harness.Broker, clients *traffic.Traffic) {
 	c.t.Helper()
-	victim.Kill()
+	c.killBeforeItAnswers(victim)
 	c.await(orders, without(victim))
 	clients.AwaitFlow()
 	clients.AwaitCommits()
@@ -100,4 +101,23 @@ func (c cluster) survivesKillOf(victim *harness.Broker, clients *traffic.Traffic
 	c.awaitInSync()
 	clients.Finish()
 	c.awaitSameReplicas(orders)
+}
+
+// killBeforeItAnswers kills a leader when one follower has records that the other, frozen for a moment, has kept
+// from being acknowledged. Their producers must send them again, which is when duplicates are made.
+func (c cluster) killBeforeItAnswers(victim *harness.Broker) {
+	c.t.Helper()
+	partitions := c.partitions(orders)
+	led := partitions[slices.IndexFunc(partitions, func(p partition) bool { return p.Leader == victim.ID })]
+	followers := slices.DeleteFunc(led.Replicas, func(id int32) bool { return id == victim.ID })
+	heir, slow := followers[0], c.Broker(followers[1])
+	must(c.t, slow.Freeze())
+	harness.Eventually(c.t, func() error {
+		if len(c.batches(heir, orders, led.Partition)) <= len(c.batches(slow.ID, orders, led.Partition)) {
+			return errors.New("no follower is ahead of the frozen one")
+		}
+		return nil
+	})
+	victim.Kill()
+	must(c.t, slow.Thaw())
 }

@@ -124,7 +124,7 @@ func TestTheElectionToolRestoresPreferredLeaders(t *testing.T) {
 }
 
 func TestTheElectionToolRevivesAPartitionUncleanly(t *testing.T) {
-	c := serve(t, harness.ClusterOptions{})
+	c := serve(t, klamm) // with two nodes down, Kafka would have no quorum
 	c.create(orders, 1, 2)
 	replicas := c.partitions(orders)[0].Replicas
 	leader, behind := c.Broker(replicas[0]), c.Broker(replicas[1])
