@@ -81,6 +81,19 @@ func TestAcknowledgedRecordsOutlastACrashOfEveryBroker(t *testing.T) {
 	c.awaitValues(2, 0, "a", "b")
 }
 
+func TestLongerLogLeadsWhenEveryReplicaMayHaveLostItsTail(t *testing.T) {
+	c := startCluster(t, klamm.Config{Brokers: 2})
+	c.CreateTopic("t", []int32{1, 2}, "min.insync.replicas", "2")
+	c.write(1, "a", "b")
+	c.Crash(2, 1)
+	c.cutTail(1)
+	c.Restart(1)
+	c.AwaitLeader("t", -1)
+	c.Restart(2)
+	c.AwaitLeader("t", 2, 1, 2)
+	c.awaitValues(1, 0, "a", "b")
+}
+
 func TestConsumerIsToldOfAnUncleanElectionsTruncation(t *testing.T) {
 	for name, allow := range map[string]func(*testCluster){
 		"by request": func(c *testCluster) { expectCode(c.t, c.elect(unclean), nil) },

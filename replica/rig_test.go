@@ -17,6 +17,7 @@ import (
 
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/disk/disktest"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/uuid"
@@ -37,7 +38,7 @@ type rig struct {
 type testBroker struct {
 	*rig
 	id      int32
-	path    string
+	disk    *disktest.FS
 	dir     *log.Dir
 	manager *Manager // nil while it is stopped
 	seen    *metadata.Image
@@ -60,7 +61,7 @@ func newRig(t *testing.T, settings ...string) (r *rig, b1, b2, b3 *testBroker) {
 	r = &rig{t: t, image: metadata.Empty()}
 	r.edit(func(d *metadata.Draft) {
 		for id := int32(1); id <= 3; id++ {
-			r.brokers = append(r.brokers, &testBroker{rig: r, id: id, path: t.TempDir()})
+			r.brokers = append(r.brokers, &testBroker{rig: r, id: id, disk: disktest.New()})
 			d.PutBroker(metadata.Broker{
 				Incarnation: metadata.Incarnation{ID: id, Epoch: 1},
 				Endpoints:   []metadata.Endpoint{{Host: "127.0.0.1", Port: int32(silent.Addr().(*net.TCPAddr).Port)}},
@@ -120,13 +121,14 @@ func (r *rig) setISR(isr ...int32) { r.change(func(p *metadata.Partition) { p.IS
 func (b *testBroker) start() {
 	b.t.Helper()
 	var err error
-	b.dir, err = log.OpenDir(log.DirOptions{Path: b.path})
+	b.dir, err = log.OpenDir(log.DirOptions{Path: "data", FS: b.disk})
 	b.must(err)
 	b.must(b.dir.Claim(log.Owner{ClusterID: "test", StoreID: uuid.UUID{1}, BrokerID: b.id, Revision: b.image.Revision}))
 	self := b.image.Broker(b.id).Incarnation
 	b.seen, b.session = metadata.Empty(), NewFollower(self)
+	settings := config.Values{Startup: map[string]string{config.RecoveryWait.Name: "1"}}
 	b.manager = NewManager(Options{
-		Self: self, Dir: b.dir, Settings: config.Values{}, Logger: slog.New(slog.DiscardHandler), Report: b.hear,
+		Self: self, Dir: b.dir, Settings: settings, Logger: slog.New(slog.DiscardHandler), Report: b.hear,
 		Leased: func(time.Time) bool { return !b.expired.Load() }, LeaseTime: time.Hour,
 	})
 	b.catchUp()
@@ -155,9 +157,13 @@ func (b *testBroker) hear(_ context.Context, reports []metadata.Report) error {
 }
 
 func (b *testBroker) hasReported(kind metadata.ReportKind) bool {
+	return b.hasReport(func(r metadata.Report) bool { return r.Kind == kind })
+}
+
+func (b *testBroker) hasReport(like func(metadata.Report) bool) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return slices.ContainsFunc(b.reports, func(r metadata.Report) bool { return r.Kind == kind })
+	return slices.ContainsFunc(b.reports, like)
 }
 
 func (r *rig) await(what string, met func() bool) {

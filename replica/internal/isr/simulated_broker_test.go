@@ -79,6 +79,7 @@ func (b *broker) applyNext() {
 		return
 	}
 	if old == nil || old.LeaderEpoch != p.state.LeaderEpoch {
+		// A real broker settles its restart before it opens its logs.
 		if p.tracker = nil; p.state.Leader == b.id && image.Broker(b.id).Lost == "" {
 			p.tracker = Lead(p.highWatermark, b.end(), maxLag)
 		}
