@@ -132,11 +132,12 @@ func (f fetching) partition(result fetchsession.Result, version int16) kmsg.Fetc
 		return p
 	}
 	p.LogStartOffset, p.HighWatermark, p.LastStableOffset = result.LogStart, result.HighWatermark, result.HighWatermark
-	if result.Diverging != nil {
+	switch {
+	case result.Diverging != nil:
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = result.Diverging.Epoch, result.Diverging.End
-	} else if result.Nearer != nil {
+	case result.Nearer != nil:
 		p.PreferredReadReplica = *result.Nearer
-	} else if f.committedOnly && !result.TooLarge {
+	case f.committedOnly && !result.TooLarge:
 		p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
 	}
 	return p

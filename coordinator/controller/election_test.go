@@ -51,8 +51,8 @@ func TestLoweringTheMinimumEndsEligibility(t *testing.T) {
 
 func TestStrictestMinimumOfAnyBrokerHolds(t *testing.T) {
 	w := newWorld(t, 1, 2)
-	w.create("t", nil, 1, 2)
-	w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: 3}, MinISR: 2}, -1)
+	w.create(nil, 1, 2)
+	w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: 3}, MinISR: 2})
 	if got := w.partition().MinISR; got != 2 {
 		t.Errorf("the minimum is %d", got)
 	}

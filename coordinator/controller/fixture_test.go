@@ -23,13 +23,13 @@ func always(change func(*metadata.Draft)) metadata.Change {
 // worldWithPartition has the brokers 1 to 6.
 func worldWithPartition(t *testing.T, minISR int, replicas ...int32) *world {
 	w := newWorld(t, 1, 2, 3, 4, 5, 6)
-	w.create("t", map[string]string{"min.insync.replicas": fmt.Sprint(minISR)}, replicas...)
+	w.create(map[string]string{"min.insync.replicas": fmt.Sprint(minISR)}, replicas...)
 	return w
 }
 
-func (w *world) create(name string, configs map[string]string, replicas ...int32) {
+func (w *world) create(configs map[string]string, replicas ...int32) {
 	w.t.Helper()
-	topic := NewTopic{Name: name, ID: uuid.New(), Configs: configs, Assignments: []Assignment{{Replicas: replicas}}}
+	topic := NewTopic{Name: "t", ID: uuid.New(), Configs: configs, Assignments: []Assignment{{Replicas: replicas}}}
 	w.must(func(d *metadata.Draft) error { return CreateTopic(d, topic) })
 }
 
@@ -52,23 +52,24 @@ func (w *world) fence(ids ...int32) {
 	}
 }
 
-func (w *world) join(b metadata.Broker, cleanEpoch int64) {
+// join starts a broker that was not stopped cleanly.
+func (w *world) join(b metadata.Broker) {
 	w.t.Helper()
 	var run metadata.Incarnation
-	w.must(always(func(d *metadata.Draft) { run = Register(d, b, cleanEpoch) }), Settle,
+	w.must(always(func(d *metadata.Draft) { run = Register(d, b, -1) }), Settle,
 		func(d *metadata.Draft) error { return Unfence(d, run) })
 }
 
 func (w *world) restartUncleanly(ids ...int32) {
 	w.t.Helper()
 	for _, id := range ids {
-		w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: id}, Directory: w.Broker(id).Directory}, -1)
+		w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: id}, Directory: w.Broker(id).Directory})
 	}
 }
 
 func (w *world) restartWiped(id int32) {
 	w.t.Helper()
-	w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: id}, Directory: uuid.New()}, -1)
+	w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: id}, Directory: uuid.New()})
 }
 
 // report is made under the epochs of this moment.

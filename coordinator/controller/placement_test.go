@@ -14,7 +14,7 @@ import (
 func worldInRacks(t *testing.T, racks string) *world {
 	w := newWorld(t)
 	for i, rack := range racks {
-		w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: int32(i + 1)}, Rack: string(rack)}, -1)
+		w.join(metadata.Broker{Incarnation: metadata.Incarnation{ID: int32(i + 1)}, Rack: string(rack)})
 	}
 	return w
 }
@@ -86,6 +86,6 @@ func TestFencedBrokerGetsNoNewReplicasUnlessItIsNamed(t *testing.T) {
 			t.Fatalf("got %+v", *p)
 		}
 	}
-	w.create("t", nil, 2, 3)
+	w.create(nil, 2, 3)
 	w.expect("leader=3 isr=[3]")
 }

@@ -132,7 +132,7 @@ func TestBadReassignmentIsRefused(t *testing.T) {
 
 func TestWideningKeepsWritesGoingAndStopsAtTheFactor(t *testing.T) {
 	w := newWorld(t, 1)
-	w.create("t", map[string]string{"min.insync.replicas": "2"}, 1)
+	w.create(map[string]string{"min.insync.replicas": "2"}, 1)
 	widen := func(d *metadata.Draft) error { return Widen(d, "t", 3) }
 	w.must(widen)
 	w.expect("leader=1 isr=[1]")

@@ -67,7 +67,7 @@ func (l *link) Renew(ctx context.Context, run metadata.Incarnation) (int64, erro
 // testMember has joined, and tells its peers which revision it serves.
 type testMember struct {
 	*Member
-	*link
+	link        *link
 	unreachable atomic.Bool
 	asked       atomic.Int64
 }
@@ -100,7 +100,7 @@ func (c *testCluster) register(id int32, directory uuid.UUID) (*testMember, erro
 		}
 	}()
 	c.t.Cleanup(func() {
-		m.Member.Close()
+		m.Close()
 		socket.Close()
 	})
 	return m, m.Register(c.t.Context(), metadata.Broker{
@@ -146,7 +146,7 @@ func (c *testCluster) await(what string, met func() bool) {
 
 func (c *testCluster) commit(m *testMember, change metadata.Change) {
 	c.t.Helper()
-	if err := m.Member.Commit(c.t.Context(), change); err != nil {
+	if err := m.Commit(c.t.Context(), change); err != nil {
 		c.t.Fatal(err)
 	}
 }
@@ -156,20 +156,20 @@ func (m *testMember) leased() bool { return m.Leased(time.Now()) }
 func TestLeaseEndsWithoutTheStoreAndReturnsWithIt(t *testing.T) {
 	c := newCluster(t, 200*time.Millisecond, "500")
 	m := c.join(1)
-	c.await("renewals", func() bool { return m.renewals.Load() > 3 && m.leased() })
+	c.await("renewals", func() bool { return m.link.renewals.Load() > 3 && m.leased() })
 	if m.Leased(time.Now().Add(time.Minute)) {
 		t.Fatal("the lease outlasts the session")
 	}
-	m.cut.Store(true)
+	m.link.cut.Store(true)
 	c.await("the lease to end", func() bool { return !m.leased() })
-	m.cut.Store(false)
+	m.link.cut.Store(false)
 	c.await("a new lease", m.leased)
 }
 
 func TestRenewalCountsOnlyOnceTheImageHasCaughtUp(t *testing.T) {
 	c := newCluster(t, 200*time.Millisecond, "600000")
 	m, other := c.join(1), c.join(2)
-	m.behind.Store(true)
+	m.link.behind.Store(true)
 	c.commit(other, always(func(d *metadata.Draft) { controller.Fence(d, m.self) }))
 	c.await("the lease to end", func() bool { return !m.leased() })
 	ctx, cancel := context.WithCancel(t.Context())
@@ -177,7 +177,7 @@ func TestRenewalCountsOnlyOnceTheImageHasCaughtUp(t *testing.T) {
 	if err := m.renew(ctx); err == nil || m.leased() {
 		t.Fatalf("a broker that has not seen its fence got a lease (%v)", err)
 	}
-	m.behind.Store(false)
+	m.link.behind.Store(false)
 	c.await("its return", func() bool { return other.Image().Live(1) && m.leased() })
 }
 
@@ -202,8 +202,8 @@ func TestSuspectThatAnswersIsAcquittedAndItsAccuserBacksOff(t *testing.T) {
 		image := accuser.Image()
 		return image.Revision >= before+2 && !image.AnySuspected()
 	})
-	began, renewals := time.Now(), suspect.renewals.Load()
-	c.await("some time to pass", func() bool { return suspect.renewals.Load() > renewals+1 })
+	began, renewals := time.Now(), suspect.link.renewals.Load()
+	c.await("some time to pass", func() bool { return suspect.link.renewals.Load() > renewals+1 })
 	if image := accuser.Image(); !image.Live(2) || image.Revision-before > 4+2*int64(time.Since(began)/firstPause) {
 		t.Errorf("after %d commits, the suspect is %+v", image.Revision-before, *image.Broker(2))
 	}
@@ -215,11 +215,11 @@ func TestSilentSuspectIsFencedWhileItsSessionLastsAndJoinsAgainByItself(t *testi
 			c := newCluster(t, time.Second, "20")
 			members := []*testMember{c.join(1), c.join(2), c.join(3)}
 			suspect, witness := members[id-1], members[2]
-			suspect.cut.Store(true)
+			suspect.link.cut.Store(true)
 			suspect.unreachable.Store(true)
 			c.await("the fence", func() bool { return witness.Image().Broker(id).Fenced && witness.Image().Controller.ID != id })
 			suspect.unreachable.Store(false)
-			suspect.cut.Store(false)
+			suspect.link.cut.Store(false)
 			c.await("its return", func() bool { return witness.Image().LiveRun(suspect.self) && suspect.leased() })
 		})
 	}
@@ -230,7 +230,7 @@ func TestLeaderThatWakesCannotOverwriteItsSuccessor(t *testing.T) {
 	paused, other := c.join(1), c.join(2)
 	topic := controller.NewTopic{Name: "t", ID: uuid.New(), Assignments: []controller.Assignment{{Replicas: []int32{1, 2}}}}
 	c.commit(paused, func(d *metadata.Draft) error { return controller.CreateTopic(d, topic) })
-	paused.behind.Store(true)
+	paused.link.behind.Store(true)
 	if err := other.fence(t.Context(), func(d *metadata.Draft) { controller.Fence(d, paused.self) }); err != nil {
 		t.Fatal(err)
 	}
@@ -238,7 +238,7 @@ func TestLeaderThatWakesCannotOverwriteItsSuccessor(t *testing.T) {
 	if err := paused.Report(t.Context(), shrink); err == nil {
 		t.Error("a report was confirmed on an image that is out of date")
 	}
-	paused.behind.Store(false)
+	paused.link.behind.Store(false)
 	if err := paused.Report(t.Context(), shrink); err != nil {
 		t.Fatal(err)
 	}
@@ -250,8 +250,8 @@ func TestLeaderThatWakesCannotOverwriteItsSuccessor(t *testing.T) {
 func TestCommitWhoseReplyIsLostShowsAllTheSame(t *testing.T) {
 	c := newCluster(t, time.Minute, "500")
 	m := c.join(1)
-	m.loseOneCommitReply.Store(true)
-	if err := m.Member.Commit(t.Context(), increment); err == nil {
+	m.link.loseOneCommitReply.Store(true)
+	if err := m.Commit(t.Context(), increment); err == nil {
 		t.Fatal("it was confirmed")
 	}
 	c.await("the change", func() bool { return m.Image().NextProducerID == 1 })
@@ -263,7 +263,7 @@ func TestCommitWhoseReplyIsLostShowsAllTheSame(t *testing.T) {
 func TestSpreadWaitsForABrokerThatIsBehind(t *testing.T) {
 	c := newCluster(t, time.Hour, "600000")
 	m, behind := c.join(1), c.join(2)
-	behind.behind.Store(true)
+	behind.link.behind.Store(true)
 	c.commit(m, increment)
 	var spreading sync.WaitGroup
 	var seen int64
@@ -272,7 +272,7 @@ func TestSpreadWaitsForABrokerThatIsBehind(t *testing.T) {
 		seen = behind.Image().NextProducerID
 	})
 	c.await("some questions", func() bool { return behind.asked.Load() > 4 })
-	behind.behind.Store(false)
+	behind.link.behind.Store(false)
 	if spreading.Wait(); seen != 1 {
 		t.Error("it returned before the other broker had the change")
 	}
@@ -281,7 +281,7 @@ func TestSpreadWaitsForABrokerThatIsBehind(t *testing.T) {
 func TestLeavingDoesNotWaitForABrokerThatIsGone(t *testing.T) {
 	c := newCluster(t, time.Hour, "600000")
 	m, gone := c.join(1), c.join(2)
-	gone.Member.Close()
+	gone.Close()
 	gone.unreachable.Store(true)
 	var left atomic.Bool
 	go func() {
