@@ -23,6 +23,12 @@ type AppendOptions struct {
 	// FirstBatchFailed says that this producer's sequence 0 was refused, so that a later batch must not overtake its
 	// retry. Otherwise a producer that the log does not know may start at any sequence, since it may have expired.
 	FirstBatchFailed bool
+
+	Guard           Guard // for a batch that opens a transaction
+	FromCoordinator bool  // the batch has no sequence, and is never a duplicate
+
+	// EpochPerTransaction is transaction.version 2. Every transaction starts at sequence 0, and its marker raises the epoch.
+	EpochPerTransaction bool
 }
 
 // Appended says where a batch is. For a duplicate it describes the original.
@@ -39,16 +45,17 @@ func (l *Log) Append(b batch.Batch, o AppendOptions) (Appended, error) {
 	defer l.appendMu.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch {
-	case l.appendErr != nil:
-		return Appended{}, l.appendErr
-	case o.LeaderEpoch < max(l.epochs.Latest(), 0):
-		return Appended{}, errcode.New(kerr.NotLeaderForPartition, "leader epoch %d of %s is over", o.LeaderEpoch, l.name)
-	case len(b) > l.config.SegmentBytes:
+	if err := l.checkLeader(o.LeaderEpoch); err != nil {
+		return Appended{}, err
+	}
+	if len(b) > l.config.SegmentBytes {
 		return Appended{}, errcode.New(kerr.RecordListTooLarge,
 			"a batch of %d bytes is larger than segment.bytes, which is %d", len(b), l.config.SegmentBytes)
 	}
-	original, duplicate, err := l.producers.Check(b, o.FirstBatchFailed)
+	original, duplicate, err := l.producers.Check(b, producer.Terms{
+		MustStartAtZero: o.FirstBatchFailed || o.EpochPerTransaction && b.Transactional(), NoSequences: o.FromCoordinator,
+		Verified: o.Guard.log == l && o.Guard.cuts == l.cuts.Load(), VerifiedAt: o.Guard.end,
+	})
 	if err != nil {
 		return Appended{}, err
 	}
@@ -59,7 +66,18 @@ func (l *Log) Append(b batch.Batch, o AppendOptions) (Appended, error) {
 			Duplicate: true, NeedsSync: l.needsSync(end),
 		}, nil
 	}
+	return l.appendChecked(b, o)
+}
 
+// checkLeader is called with l.mu held.
+func (l *Log) checkLeader(leaderEpoch int32) error {
+	if l.appendErr == nil && leaderEpoch < max(l.epochs.Latest(), 0) {
+		return errcode.New(kerr.NotLeaderForPartition, "leader epoch %d of %s is over", leaderEpoch, l.name)
+	}
+	return l.appendErr
+}
+
+func (l *Log) appendChecked(b batch.Batch, o AppendOptions) (Appended, error) {
 	b.SetBaseOffset(l.end)
 	b.SetLeaderEpoch(o.LeaderEpoch)
 	if err := l.write(b, o.Now.UnixMilli()); err != nil {
@@ -82,6 +100,9 @@ func (l *Log) write(batches []byte, nowMs int64) error {
 			}
 		}
 		run := batches[:len(first)+l.sharing(first, batches[len(first):], nowMs)]
+		if err := l.prepareMarkers(run); err != nil {
+			return err
+		}
 		if err := l.active().Append(run, nowMs); err != nil {
 			return err
 		}
@@ -90,6 +111,20 @@ func (l *Log) write(batches []byte, nowMs int64) error {
 		}
 		l.startFlushTimer()
 		batches = batches[len(run):]
+	}
+	return nil
+}
+
+// prepareMarkers does what could fail in noting an abort, before the batches are written.
+func (l *Log) prepareMarkers(batches []byte) error {
+	for b := range batch.All(batches) {
+		if !b.Control() {
+			continue
+		}
+		if err := l.prepareAborts(); err != nil {
+			return err
+		}
+		return l.active().FlushAborts(false)
 	}
 	return nil
 }
@@ -119,12 +154,19 @@ func (l *Log) prepare(nowMs int64) error {
 	return l.roll(l.end, nowMs)
 }
 
-// advance takes in a batch that the last segment now holds.
+// advance takes in a batch that the last segment now holds. It needs all of a control batch.
 func (l *Log) advance(header batch.Batch, nowMs int64) {
 	l.end = header.LastOffset() + 1
-	if n := l.producers.Record(header, nowMs); n > 0 {
+	r := l.producers.Record(header, nowMs)
+	if header.Transactional() {
+		l.unsettled.Store(!l.producers.Settled())
+	}
+	if r.Aborted {
+		l.active().AddAbort(abortOf(header, r, &l.producers))
+	}
+	if r.Forgotten > 0 {
 		l.dir.logger.Warn("a log has too many producers, and forgot those idle longest",
-			"log", l.name.String(), "limit", producer.Max, "forgotten", n)
+			"log", l.name.String(), "limit", producer.Max, "forgotten", r.Forgotten)
 	}
 }
 
@@ -185,7 +227,7 @@ func (l *Log) roll(base, nowMs int64) error {
 			return err
 		}
 	}
-	next, err := segment.Create(l.home, base)
+	next, err := segment.Create(l.home, base, l.producers.OpenSince(base))
 	if err != nil {
 		return err
 	}

@@ -110,6 +110,7 @@ func (d *Dir) checkpointLogs(ctx context.Context) {
 	var group errgroup.Group
 	group.SetLimit(workers)
 	for _, l := range d.openLogs() {
+		l.forgetEnded()
 		if ctx.Err() == nil && l.wantsCheckpoint() {
 			group.Go(l.checkpoint)
 		}

@@ -34,18 +34,18 @@ func (l *Log) capture() *state { return l.captureWith(l.segments) }
 
 func (l *Log) captureWith(segments []*segment.Segment) *state {
 	l.home.Rebuilt.Store(false)
-	s := newState(l.topicID, segments, l.producers.States())
+	s := newState(l.topicID, segments, &l.producers)
 	s.manifest.Start, s.manifest.Staged, s.manifest.Compaction = l.start, l.staged, l.compaction
 	return s
 }
 
-func newState(topicID uuid.UUID, segments []*segment.Segment, producers []producer.State) *state {
-	s := &state{manifest: manifest.Manifest{TopicID: topicID}, producers: producers, segments: segments}
+func newState(topicID uuid.UUID, segments []*segment.Segment, producers *producer.Table) *state {
+	s := &state{manifest: manifest.Manifest{TopicID: topicID, Past: producers.Past()}, producers: producers.States(), segments: segments}
 	for _, seg := range segments {
 		s.manifest.Segments = append(s.manifest.Segments, seg.Summary())
 	}
 	for _, p := range s.producers {
-		s.manifest.LastWrites = append(s.manifest.LastWrites, manifest.LastWrite{ProducerID: p.ID, TimeMs: p.LastWrite})
+		s.manifest.Producers = append(s.manifest.Producers, p.Notes)
 	}
 	return s
 }

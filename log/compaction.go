@@ -158,7 +158,7 @@ func (p *pass) clean(ctx context.Context, group []*segment.Segment) error {
 			return err
 		}
 	}
-	cleaned, err := p.log.stage(group[0].Base())
+	cleaned, err := p.log.stage(group[0].Base(), group[0].Transactions().OpenSince)
 	if err != nil {
 		return err
 	}

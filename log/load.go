@@ -151,8 +151,7 @@ func (c *contents) logPath(base int64) string {
 }
 
 func (l *Log) loadProducers(c *contents) (err error) {
-	lastWrites := c.manifest.LastWrites
-	if len(lastWrites) == 0 {
+	if len(c.manifest.Producers) == 0 {
 		c.hasProducers = c.hasManifest
 		return nil
 	}
@@ -165,9 +164,9 @@ func (l *Log) loadProducers(c *contents) (err error) {
 		byID[state.ID] = state
 	}
 	// A crash may leave a later snapshot of the same offset, which lacks only producers that have expired.
-	for _, lastWrite := range lastWrites {
-		if state, ok := byID[lastWrite.ProducerID]; ok {
-			state.LastWrite = lastWrite.TimeMs
+	for _, notes := range c.manifest.Producers {
+		if state, ok := byID[notes.ID]; ok {
+			state.Notes = notes
 			c.producers = append(c.producers, state)
 		}
 	}

@@ -42,10 +42,11 @@ type Config struct {
 
 // Horizon is how far replication lets retention and compaction go.
 type Horizon struct {
-	Committed int64 // they touch nothing at or above it
+	Committed int64 // the high watermark; they touch nothing at or above its last stable offset
 
 	// CompactedEverywhere is how far every assigned replica has compacted, or math.MaxInt64 with one replica.
-	// Tombstones at or above it stay, however old: a replica that missed one would keep the deleted key.
+	// Tombstones and markers at or above it stay, however old: a replica that missed one would keep the deleted key,
+	// or never end the transaction.
 	CompactedEverywhere int64
 }
 
@@ -53,8 +54,11 @@ type Horizon struct {
 type Producer struct {
 	ID            int64
 	Epoch         int16
-	LastSequence  int32
+	LastSequence  int32 // -1 if it has written no record in this epoch
 	LastTimestamp int64 // the largest of its last batch
+
+	CoordinatorEpoch int32 // the highest of its markers, or -1
+	TransactionStart int64 // the first offset of its open transaction, or -1
 }
 
 // Bounds says that a log holds offsets in [Start, End).
@@ -78,6 +82,8 @@ type Log struct {
 	cuts      atomic.Int64 // counts truncations, so that a reader can tell one from damage; changed under mu
 	lingering atomic.Int64 // segments that were let go of and still have readers; one less once the log is shut
 	unused    func()       // called when that reaches -1
+
+	unsettled atomic.Bool // a transaction may hold the stable offset back; changed under mu
 
 	compactAfter time.Time // for compactLogs alone
 
@@ -157,7 +163,10 @@ func (l *Log) Producers() []Producer {
 	producers := make([]Producer, len(states))
 	for i, state := range states {
 		epoch, last := state.Last()
-		producers[i] = Producer{ID: state.ID, Epoch: epoch, LastSequence: last.LastSequence, LastTimestamp: last.Timestamp}
+		producers[i] = Producer{
+			ID: state.ID, Epoch: epoch, LastSequence: last.LastSequence, LastTimestamp: last.Timestamp,
+			CoordinatorEpoch: state.CoordinatorEpoch, TransactionStart: state.TransactionStart,
+		}
 	}
 	slices.SortFunc(producers, func(a, b Producer) int { return cmp.Compare(a.ID, b.ID) })
 	return producers

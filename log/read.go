@@ -1,6 +1,7 @@
 package log
 
 import (
+	"errors"
 	"iter"
 	"sort"
 
@@ -18,12 +19,15 @@ type ReadOptions struct {
 	Limit      int64 // leave out every batch with an offset at or above it
 	MaxBytes   int
 	AtLeastOne bool // return the first batch even if it is larger than MaxBytes
+
+	WithAborted bool // for read_committed, whose Limit is the last stable offset
 }
 
 // Slice is what a read found.
 type Slice struct {
 	Records disk.Range // the caller releases it
 	More    bool       // the log has more below Limit than Records holds
+	Aborted []Aborted  // if asked for, those that overlap Records, in the order of their markers
 }
 
 // Read finds records without reading them. As in Kafka they come from one segment and are cut at MaxBytes, even
@@ -44,9 +48,16 @@ func (l *Log) Read(o ReadOptions) (Slice, error) {
 		}
 		later := segmentEnd < limit
 		slice := cut(seg, first, stop.Start, o)
+		if o.WithAborted && err == nil && slice.Records.Len() > 0 {
+			var cutAt int64
+			if slice.More {
+				cutAt = first.Start + int64(slice.Records.Len())
+			}
+			slice.Aborted, err = l.abortedIn(seg, offset, min(limit, segmentEnd), cutAt)
+		}
 		seg.Release()
 		switch {
-		case l.cuts.Load() != cuts:
+		case l.cuts.Load() != cuts || errors.Is(err, errReplaced):
 			slice.Records.Release()
 			offset = o.Offset
 		case err != nil:

@@ -79,10 +79,9 @@ func (r *recovery) believeManifest() {
 		l.segments = append(l.segments, segment.Open(l.home, summary))
 	}
 	l.end, r.known = r.manifest.End(), len(l.segments)
-	l.saved = saved{exists: true, end: l.end, snapshot: len(r.manifest.LastWrites) > 0}
-	if len(r.producers) > 0 {
-		l.producers = producer.NewTable(r.producers)
-	}
+	l.saved = saved{exists: true, end: l.end, snapshot: len(r.manifest.Producers) > 0}
+	l.producers = producer.NewTable(r.producers, r.manifest.Past)
+	l.unsettled.Store(!l.producers.Settled())
 	last, _ := slices.BinarySearch(r.bases, l.active().Base())
 	r.unread = r.bases[last+1:]
 }
@@ -93,6 +92,9 @@ func (r *recovery) scan() error {
 	for {
 		// After a crash even a segment that did not grow may have index entries to lose.
 		if len(l.segments) > 0 && (!l.dir.wasClean || r.sizes[l.active().Base()] > l.active().Summary().Size) {
+			if err := l.prepareAborts(); err != nil {
+				return err
+			}
 			err := l.active().Recover(r.sizes[l.active().Base()], r.gapsBelow, l.activeSinceMs, r.accept)
 			if damage, ok := errors.AsType[*segment.Damage](err); ok && damage.Offset >= l.end {
 				r.torn = damage
@@ -115,7 +117,7 @@ func (r *recovery) scan() error {
 			r.torn = &segment.Damage{File: r.logPath(r.unread[0]), Offset: l.end, Cause: "the segments before it end elsewhere"}
 			return nil
 		}
-		l.segments, r.unread = append(l.segments, segment.Unindexed(l.home, l.end)), r.unread[1:]
+		l.segments, r.unread = append(l.segments, segment.Unindexed(l.home, l.end, l.producers.OpenSince(l.end))), r.unread[1:]
 	}
 }
 
@@ -248,6 +250,10 @@ func (r *recovery) removeLeftovers() error {
 func (r *recovery) leftover(name string) bool {
 	if offset, ok := segment.ParseName(name, producer.SnapshotSuffix); ok {
 		return !r.log.saved.snapshot || offset != r.log.saved.end
+	}
+	if base, ok := segment.ParseName(name, segment.AbortsSuffix); ok && !slices.Contains(r.unread, base) {
+		i := r.log.segmentAt(base)
+		return i < 0 || r.log.segments[i].Base() != base || r.log.segments[i].Transactions().Aborts.Entries == 0
 	}
 	if base, ok := segment.BaseOf(name); ok {
 		return r.superseded(base)

@@ -47,12 +47,12 @@ func (l *Log) applyRetention(now time.Time) error {
 	if !due {
 		return nil
 	}
-	committed := l.horizon().Committed
+	_, stable := l.stableHorizon()
 
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	l.mu.Lock()
-	n := l.expired(now.UnixMilli(), committed)
+	n := l.expired(now.UnixMilli(), stable)
 	if n == 0 || l.cuts.Load() != cuts { // or the horizon may be that of records which are gone
 		l.mu.Unlock()
 		return nil
@@ -71,7 +71,7 @@ func (l *Log) applyRetention(now time.Time) error {
 // expired counts the segments at the front that retention may remove, by Kafka's rules: first by size, as long as the
 // rest is no smaller than retention.bytes, and then by time. Those below the log's start go under any policy. The
 // caller holds l.mu.
-func (l *Log) expired(nowMs, committed int64) (n int) {
+func (l *Log) expired(nowMs, stable int64) (n int) {
 	if l.syncErr != nil || len(l.segments) == 0 {
 		return 0
 	}
@@ -91,7 +91,7 @@ func (l *Log) expired(nowMs, committed int64) (n int) {
 		summary := seg.Summary()
 		excess -= summary.Size
 		tooOld := l.config.Retention >= 0 && nowMs-summary.NewestMs() > l.config.Retention.Milliseconds()
-		if summary.End > committed || excess < 0 && !tooOld {
+		if summary.End > stable || excess < 0 && !tooOld {
 			break
 		}
 		n++

@@ -25,9 +25,9 @@ type staged struct {
 	token uint64
 }
 
-func (l *Log) stage(base int64) (staged, error) {
+func (l *Log) stage(base, openSince int64) (staged, error) {
 	token := rand.Uint64()
-	seg, err := segment.Stage(l.home, base, token)
+	seg, err := segment.Stage(l.home, base, openSince, token)
 	return staged{seg, token}, err
 }
 

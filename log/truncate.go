@@ -1,7 +1,9 @@
 package log
 
 import (
+	"math"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -23,7 +25,8 @@ type remains struct {
 }
 
 // Truncate durably removes the batches that have an offset at or above end, with all that the log knew from them. So
-// the log ends lower if a batch spans end. With nothing to cut it only forgets an epoch that has no batch.
+// the log ends lower if a batch spans end, and a transaction that loses its marker is open again. With nothing to
+// cut it only forgets an epoch that has no batch.
 //
 // Appends go on in a new segment, so no position of a file ever holds other bytes. A Range of what was cut may fail.
 func (l *Log) Truncate(end int64) error {
@@ -43,7 +46,7 @@ func (l *Log) Truncate(end int64) error {
 	defer l.syncMu.Unlock()
 	l.mu.Lock()
 	segments, i, err := l.segments, l.segmentAt(end), l.appendErr
-	r := remains{bounds: Bounds{l.start, end}, producers: producer.NewTable(l.producers.States()), compaction: l.compaction}
+	r := remains{bounds: Bounds{l.start, end}, producers: producer.NewTable(l.producers.States(), l.producers.Past()), compaction: l.compaction}
 	l.mu.Unlock()
 	if err != nil {
 		return err
@@ -53,7 +56,11 @@ func (l *Log) Truncate(end int64) error {
 	}
 	r.segments = segments[:i]
 	if end > segments[i].Base() {
-		front, err := segments[i].Front(end)
+		aborts, err := l.searchRepairing(segments[i], nil, 0, math.MaxInt64)
+		if err != nil {
+			return l.readFailed(err)
+		}
+		front, err := segments[i].Front(end, aborts)
 		if err != nil {
 			return l.readFailed(err)
 		}
@@ -70,9 +77,9 @@ func (l *Log) Truncate(end int64) error {
 
 // rewindProducers reads segments from the newest back, until it has the last batches of each producer that loses some.
 func rewindProducers(table *producer.Table, segments []*segment.Segment, end int64) error {
-	rewind := table.Rewind(end)
+	rewind := table.Rewind(end, segments[len(segments)-1].Summary().End, time.Now().UnixMilli())
 	for i := len(segments) - 1; i >= 0 && rewind.WantsOlder(); i-- {
-		if err := rewind.Read(segments[i].Headers()); err != nil {
+		if err := rewind.Read(segments[i].Base(), segments[i].Headers); err != nil {
 			return err
 		}
 	}
@@ -107,12 +114,12 @@ func (l *Log) reset(start int64) error {
 // cutTo takes the steps of a swap. The caller holds l.appendMu and l.syncMu.
 func (l *Log) cutTo(r remains) error {
 	end := r.bounds.End
-	next, err := l.stage(end)
+	next, err := l.stage(end, r.producers.OpenSince(end))
 	if err != nil {
 		return l.swapFailed(err)
 	}
 	segments := append(slices.Clone(r.segments), next.Segment)
-	s := newState(l.topicID, segments, r.producers.States())
+	s := newState(l.topicID, segments, &r.producers)
 	s.manifest.Start, s.manifest.Staged, s.manifest.Compaction = r.bounds.Start, next.token, r.compaction
 	if r.front != nil {
 		s.manifest.Segments[len(r.segments)-1] = r.front.Summary
@@ -140,6 +147,7 @@ func (l *Log) cutTo(r remains) error {
 	l.epochs.DropFrom(end)
 	l.segments, l.start, l.end, l.staged, l.rolled = segments, r.bounds.Start, end, next.token, nil
 	l.producers, l.compaction, l.recoveryPoint, l.syncWanted = r.producers, r.compaction, end, 0
+	l.unsettled.Store(!l.producers.Settled())
 	l.dir.setRecoveryPoint(l.name, end)
 	l.mu.Unlock()
 

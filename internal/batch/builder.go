@@ -56,6 +56,15 @@ func (b *Builder) Build() Batch {
 	if b.Producer != nil {
 		producer = *b.Producer
 	}
+	return b.build(producer, 0)
+}
+
+// BuildTransactional is Build for what a coordinator writes within a producer's transaction. Its sequence is always 0.
+func (b *Builder) BuildTransactional(producerID int64, epoch int16) Batch {
+	return b.build(Producer{ID: producerID, Epoch: epoch}, flagTransactional)
+}
+
+func (b *Builder) build(producer Producer, flags byte) Batch {
 	out := bytes.NewBuffer(make([]byte, HeaderSize, b.Len()))
 	check(b.Codec.atDefaultLevel().compress(out, func(w io.Writer) error {
 		_, err := w.Write(b.records)
@@ -64,7 +73,7 @@ func (b *Builder) Build() Batch {
 	built := Batch(out.Bytes())
 	built.SetLeaderEpoch(-1)
 	built[atMagic] = currentMagic
-	built[atFlags] = byte(b.Codec)
+	built[atFlags] = byte(b.Codec) | flags
 	built.putInt32(atLastOffsetDelta, b.count-1)
 	built.putInt64(atBaseTimestamp, b.baseTimestamp)
 	built.putInt64(atMaxTimestamp, b.maxTimestamp)

@@ -1,13 +1,14 @@
-// Package index holds a segment's sparse indexes, in Kafka's formats. Both are big-endian entries in rising order:
+// Package index holds a segment's indexes, in Kafka's formats. All are big-endian entries in rising order:
 //
 //	.index      int32 last offset of a batch, int32 position where that batch starts
 //	.timeindex  int64 largest timestamp so far, int32 last offset of the first batch that has it
+//	.txnindex   int16 0, then the fields of an Abort
 //
-// Offsets count from the segment's base. The files have no checksum, so their owner keeps a Check elsewhere, and no
-// entry is used unless it matches.
+// In the first two, offsets count from the segment's base. The files have no checksum, so their owner keeps a Check
+// elsewhere, and no entry is used unless it matches.
 //
-// Memory holds the newest entries, and of the older ones only the first key and the checksum of each page. So a
-// look-up reads one page at most, and an index of a million entries takes 130 KB.
+// Memory holds the newest entries, and of the older ones only the first entry and the checksum of each page. So a
+// look-up reads one page at most, and an index of a million entries takes 190 KB.
 package index
 
 import (
@@ -26,13 +27,14 @@ import (
 	"github.com/klamm/klamm/internal/disk"
 )
 
-// Kind is one of the two formats. Its value is the size of an entry.
+// Kind is one of the formats. Its value is the size of an entry.
 type Kind int
 
 // The formats.
 const (
 	Offsets Kind = 8
 	Times   Kind = 12
+	Aborts  Kind = 34
 )
 
 const (
@@ -61,8 +63,8 @@ type Check struct {
 }
 
 type page struct {
-	firstKey int64
-	crc      uint32 // of the file up to the page's end
+	first Entry
+	crc   uint32 // of the file up to the page's end
 }
 
 // Index is one index file. It is safe for concurrent use.
@@ -74,10 +76,11 @@ type Index struct {
 	mu      sync.Mutex
 	check   Check
 	lastKey int64
-	pages   []page // whole pages that the file holds
-	tail    []byte // the entries after them
-	written int    // bytes of tail that the file holds
-	stale   bool   // the file is missing, or holds more than it should
+	pages   []page  // whole pages that the file holds
+	reaches []reach // of the same, in an index of Aborts
+	tail    []byte  // the entries after them
+	written int     // bytes of tail that the file holds
+	stale   bool    // the file is missing, or holds more than it should
 }
 
 // Empty returns an index without entries whose file exists and is empty.
@@ -153,7 +156,12 @@ func (x *Index) Add(e Entry) {
 		x.tail = binary.BigEndian.AppendUint64(x.tail, uint64(e.Key))
 	}
 	x.tail = binary.BigEndian.AppendUint32(x.tail, uint32(e.Value))
-	x.lastKey = e.Key
+	x.added(e.Key)
+}
+
+// added accounts for the entry at the end of x.tail.
+func (x *Index) added(key int64) {
+	x.lastKey = key
 	x.check = Check{x.check.Entries + 1, crc32.Update(x.check.CRC, castagnoli, x.tail[len(x.tail)-int(x.kind):])}
 }
 
@@ -182,9 +190,10 @@ func (x *Index) Flush(all bool) error {
 	return nil
 }
 
-// Sync makes the file durable, unless it is so small that a rebuild costs less.
+// Sync makes the file durable, unless it is so small that a rebuild costs less. That of Aborts may read many
+// segments however few they are.
 func (x *Index) Sync() error {
-	if x.Check().Entries < pageEntries {
+	if x.kind != Aborts && x.Check().Entries < pageEntries {
 		return nil
 	}
 	return x.folder.With(x.name, os.O_RDWR|os.O_CREATE, disk.File.Sync)
@@ -193,8 +202,11 @@ func (x *Index) Sync() error {
 // keepTail takes the entries that follow x.pages in the file, and keeps only those that fill no page.
 func (x *Index) keepTail(entries []byte) {
 	for size := x.pageSize(); len(entries) >= size; entries = entries[size:] {
-		crc := crc32.Update(x.crcBefore(len(x.pages)), castagnoli, entries[:size])
-		x.pages = append(x.pages, page{firstKey: x.entry(entries, 0).Key, crc: crc})
+		crc := crc32.Update(crcOf(x.pages), castagnoli, entries[:size])
+		x.pages = append(x.pages, page{first: x.entry(entries, 0), crc: crc})
+		if x.kind == Aborts {
+			x.reaches = append(x.reaches, reachOf(entries[:size]))
+		}
 	}
 	x.tail = append(x.tail[:0], entries...)
 	x.written = len(x.tail)
@@ -202,30 +214,43 @@ func (x *Index) keepTail(entries []byte) {
 
 // Floor returns the last entry whose key is at most key, or None. It may fail with ErrWrong.
 func (x *Index) Floor(key int64) (Entry, error) {
-	x.mu.Lock()
-	found := x.search(x.tail, key)
-	n := sort.Search(len(x.pages), func(i int) bool { return x.pages[i].firstKey > key }) - 1
-	if found != None || n < 0 {
-		x.mu.Unlock()
-		return found, nil
-	}
-	before, after := x.crcBefore(n), x.pages[n].crc
-	x.mu.Unlock() // a reader of old data must not stall the writer
-
-	buf := buffer.Get(x.pageSize())
-	defer buf.Release()
-	err := x.folder.With(x.name, os.O_RDONLY, func(file disk.File) error {
-		_, err := file.ReadAt(buf.Bytes, int64(n*x.pageSize()))
-		return err
-	})
-	if err := x.judge(err, crc32.Update(before, castagnoli, buf.Bytes) == after); err != nil {
-		return None, err
-	}
-	return x.search(buf.Bytes, key), nil
+	return x.lastBefore(func(e Entry) bool { return e.Key > key })
 }
 
-func (x *Index) search(entries []byte, key int64) Entry {
-	n := sort.Search(len(entries)/int(x.kind), func(i int) bool { return x.entry(entries, i).Key > key })
+// FloorOfValue is Floor by the entries' values, which rise too.
+func (x *Index) FloorOfValue(value int64) (Entry, error) {
+	return x.lastBefore(func(e Entry) bool { return int64(e.Value) > value })
+}
+
+func (x *Index) lastBefore(beyond func(Entry) bool) (Entry, error) {
+	x.mu.Lock()
+	found, pages := x.search(x.tail, beyond), x.pages
+	x.mu.Unlock() // a reader of old data must not stall the writer
+	if found != None {
+		return found, nil
+	}
+	n := sort.Search(len(pages), func(i int) bool { return beyond(pages[i].first) }) - 1
+	if n < 0 {
+		return None, nil
+	}
+	buf := buffer.Get(x.pageSize())
+	defer buf.Release()
+	if err := x.readPage(buf.Bytes, pages, n); err != nil {
+		return None, err
+	}
+	return x.search(buf.Bytes, beyond), nil
+}
+
+func (x *Index) readPage(dst []byte, pages []page, n int) error {
+	err := x.folder.With(x.name, os.O_RDONLY, func(file disk.File) error {
+		_, err := file.ReadAt(dst, int64(n*x.pageSize()))
+		return err
+	})
+	return x.judge(err, crc32.Update(crcOf(pages[:n]), castagnoli, dst) == pages[n].crc)
+}
+
+func (x *Index) search(entries []byte, beyond func(Entry) bool) Entry {
+	n := sort.Search(len(entries)/int(x.kind), func(i int) bool { return beyond(x.entry(entries, i)) })
 	if n == 0 {
 		return None
 	}
@@ -234,17 +259,21 @@ func (x *Index) search(entries []byte, key int64) Entry {
 
 func (x *Index) entry(entries []byte, i int) Entry {
 	raw := entries[i*int(x.kind):]
-	if x.kind == Offsets {
+	switch x.kind {
+	case Offsets:
 		return Entry{int64(binary.BigEndian.Uint32(raw)), int32(binary.BigEndian.Uint32(raw[4:]))}
+	case Aborts:
+		return Entry{Key: abortAt(raw).Marker}
+	default:
+		return Entry{int64(binary.BigEndian.Uint64(raw)), int32(binary.BigEndian.Uint32(raw[8:]))}
 	}
-	return Entry{int64(binary.BigEndian.Uint64(raw)), int32(binary.BigEndian.Uint32(raw[8:]))}
 }
 
-func (x *Index) crcBefore(page int) uint32 {
-	if page == 0 {
+func crcOf(pages []page) uint32 {
+	if len(pages) == 0 {
 		return 0
 	}
-	return x.pages[page-1].crc
+	return pages[len(pages)-1].crc
 }
 
 func (x *Index) pageSize() int { return pageEntries * int(x.kind) }

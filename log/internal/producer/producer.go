@@ -1,17 +1,13 @@
 // Package producer remembers the last batches of each idempotent producer of one log, so that a retry is stored
-// once and nothing is stored out of order. It does no I/O and no locking.
+// once and nothing is stored out of order, and which transactions are open. It does no I/O and no locking.
 package producer
 
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/klamm/klamm/internal/batch"
-	"github.com/klamm/klamm/internal/errcode"
 )
 
 const (
@@ -24,6 +20,12 @@ const (
 	// Max is how many producers one log remembers. One more makes it forget the tenth that has been idle longest.
 	// Refusing instead would let one client lock out all others.
 	Max = 100_000
+
+	// MaxOpen is how many transactions may be open in one log. Their producers are never forgotten.
+	MaxOpen = 10_000
+
+	// None stands for an offset, a sequence or a coordinator's epoch that there is not.
+	None = -1
 )
 
 // Stored is a batch that the log holds.
@@ -34,50 +36,133 @@ type Stored struct {
 	OffsetDelta  int32
 }
 
-// State is what is known of one producer.
-type State struct {
+// Notes are what is known of a producer and has no place in Kafka's snapshot.
+type Notes struct {
 	ID        int64
 	LastWrite int64 // by the broker's clock, in ms; the records' timestamps are the client's to choose
+	Since     int64 // the offset from which it has been known
+	Marker    LastMarker
+}
+
+// LastMarker is a producer's last marker. Without one its Offset is None.
+type LastMarker struct {
+	Offset, Timestamp int64
+	Epoch             int16
+}
+
+// State is what is known of one producer.
+type State struct {
+	Notes
+	CoordinatorEpoch int32
+	TransactionStart int64
 
 	epoch   int16
-	count   int8
+	count   int8               // 0 if the epoch came with a marker
 	batches [remembered]Stored // oldest first
 }
 
-// Last returns the producer's epoch and its last batch.
-func (s *State) Last() (epoch int16, last Stored) { return s.epoch, s.batches[s.count-1] }
+func newState(id, since int64) *State {
+	return &State{Notes: Notes{ID: id, Since: since, Marker: LastMarker{Offset: None}}, CoordinatorEpoch: None, TransactionStart: None}
+}
 
-// LastBelow returns the last offset of the producer's last batch below end, or -1 if it remembers only later ones.
+// Last returns the producer's epoch and its last batch of records in that epoch. The timestamp may be a later marker's.
+func (s *State) Last() (epoch int16, last Stored) {
+	last = Stored{LastOffset: None, LastSequence: None}
+	if s.count > 0 {
+		last = s.batches[s.count-1]
+	}
+	if s.Marker.Offset > last.LastOffset {
+		last.Timestamp = s.Marker.Timestamp
+	}
+	return s.epoch, last
+}
+
+func (s *State) lastOffset() int64 {
+	_, last := s.Last()
+	return max(last.LastOffset, s.Marker.Offset)
+}
+
+// LastBelow returns the offset from which the producer's batches of records decide its next sequence in a log that
+// ends at end or later, or None if it does not remember that far back.
 func (s *State) LastBelow(end int64) int64 {
 	for _, stored := range slices.Backward(s.batches[:s.count]) {
 		if stored.LastOffset < end {
 			return stored.LastOffset
 		}
 	}
-	return -1
+	if s.count < remembered && s.Marker.Epoch == s.epoch && s.Marker.Offset < end { // all before it have older epochs
+		return s.Marker.Offset
+	}
+	return None
 }
 
-func (s *State) add(epoch int16, stored Stored) {
-	if epoch != s.epoch {
-		s.epoch, s.count = epoch, 0
+// event is what a batch means for its producer.
+type event struct {
+	Stored
+	epoch            int16
+	transactional    bool
+	marker, commit   bool
+	coordinatorEpoch int32
+}
+
+// eventOf needs all of a control batch, and the header of any other.
+func eventOf(b batch.Batch) (e event, ok bool) {
+	if b.ProducerID() < 0 {
+		return event{}, false
+	}
+	e = event{
+		Stored: Stored{LastOffset: b.LastOffset(), Timestamp: b.MaxTimestamp(), LastSequence: b.LastSequence(), OffsetDelta: b.LastOffsetDelta()},
+		epoch:  b.ProducerEpoch(), transactional: b.Transactional(),
+	}
+	if !b.Control() {
+		return e, true
+	}
+	m, ok := b.Marker()
+	e.marker, e.commit, e.coordinatorEpoch = true, m.Commit, m.CoordinatorEpoch
+	return e, ok
+}
+
+func (e event) firstOffset() int64 { return e.LastOffset - int64(e.OffsetDelta) }
+
+func (s *State) apply(e event) {
+	if e.epoch != s.epoch {
+		s.epoch, s.count = e.epoch, 0
+	}
+	if e.marker {
+		s.Marker, s.TransactionStart = LastMarker{Offset: e.LastOffset, Timestamp: e.Timestamp, Epoch: e.epoch}, None
+		s.CoordinatorEpoch = max(s.CoordinatorEpoch, e.coordinatorEpoch)
+		return
+	}
+	if e.transactional && s.TransactionStart == None {
+		s.TransactionStart = e.firstOffset()
 	}
 	if s.count == remembered {
 		copy(s.batches[:], s.batches[1:])
 		s.count--
 	}
-	s.batches[s.count] = stored
+	s.batches[s.count] = e.Stored
 	s.count++
 }
 
 // Table holds the producers of one log. The zero value is empty.
-type Table struct{ byID map[int64]*State }
+type Table struct {
+	byID map[int64]*State
+	open []int64 // where each open transaction starts, ascending
+	past Past
+
+	forgottenMarkersEnd int64 // the markers of the producers that it has forgotten lie below
+}
 
 // NewTable returns a table of the given producers.
-func NewTable(states []State) Table {
-	t := Table{byID: make(map[int64]*State, len(states))}
+func NewTable(states []State, past Past) Table {
+	t := Table{past: past.clone()}
+	if len(states) > 0 {
+		t.byID = make(map[int64]*State, len(states))
+	}
 	for _, state := range states {
 		t.byID[state.ID] = &state
 	}
+	t.findOpen()
 	return t
 }
 
@@ -90,82 +175,66 @@ func (t *Table) States() []State {
 	return states
 }
 
-// Check decides whether b may be appended, or is a duplicate of original.
-//
-// A producer that is not known may have expired, so it may go on from any sequence, unless mustStartAtZero says that
-// this would skip a batch. A new epoch starts at 0.
-func (t *Table) Check(b batch.Batch, mustStartAtZero bool) (original Stored, duplicate bool, err error) {
-	if b.ProducerID() < 0 {
-		return Stored{}, false, nil
-	}
-	state := t.byID[b.ProducerID()]
-	if state != nil && b.ProducerEpoch() == state.epoch {
-		for _, stored := range state.batches[:state.count] {
-			if stored.LastSequence == b.LastSequence() && stored.OffsetDelta == b.LastOffsetDelta() {
-				return stored, true, nil
-			}
-		}
-	}
-	var expected int32
-	switch {
-	case state == nil && mustStartAtZero:
-	case state == nil || state.epoch == noEpoch:
-		expected = b.BaseSequence()
-	case b.ProducerEpoch() < state.epoch:
-		return Stored{}, false, errcode.New(kerr.InvalidProducerEpoch,
-			"producer %d sent epoch %d, and has already written with epoch %d", state.ID, b.ProducerEpoch(), state.epoch)
-	case b.ProducerEpoch() == state.epoch:
-		expected = (state.batches[state.count-1].LastSequence + 1) & math.MaxInt32
-	}
-	if b.BaseSequence() != expected {
-		return Stored{}, false, errcode.New(kerr.OutOfOrderSequenceNumber,
-			"producer %d with epoch %d sent sequence %d, and %d is next", b.ProducerID(), b.ProducerEpoch(), b.BaseSequence(), expected)
-	}
-	return Stored{}, false, nil
+// Recorded is what a batch led to.
+type Recorded struct {
+	Forgotten int // producers, to stay within Max
+
+	Aborted     bool // it is a marker that aborted records
+	FirstOffset int64
 }
 
-// Record notes a batch that the log now holds. It returns how many producers it forgot to stay within Max.
-func (t *Table) Record(header batch.Batch, nowMs int64) (forgotten int) {
-	id := header.ProducerID()
-	if id < 0 {
-		return 0
+// Record notes a batch that the log now holds. It needs all of a control batch, and the header of any other.
+func (t *Table) Record(b batch.Batch, nowMs int64) (r Recorded) {
+	e, ok := eventOf(b)
+	if !ok {
+		return r
 	}
-	state := t.byID[id]
+	state := t.byID[b.ProducerID()]
 	if state == nil {
 		if t.byID == nil {
 			t.byID = map[int64]*State{}
 		}
 		if len(t.byID) >= Max {
-			forgotten = t.forgetIdlest(Max / 10)
+			r.Forgotten = t.forgetIdlest(Max / 10)
 		}
-		state = &State{ID: id}
-		t.byID[id] = state
+		state = newState(b.ProducerID(), b.BaseOffset())
+		t.byID[state.ID] = state
 	}
+	start := state.TransactionStart
 	state.LastWrite = nowMs
-	state.add(header.ProducerEpoch(), storedOf(header))
-	return forgotten
-}
-
-func storedOf(header batch.Batch) Stored {
-	return Stored{
-		LastOffset: header.LastOffset(), Timestamp: header.MaxTimestamp(),
-		LastSequence: header.LastSequence(), OffsetDelta: header.LastOffsetDelta(),
+	state.apply(e)
+	switch {
+	case e.marker:
+		t.end(start, e.LastOffset)
+		r.Aborted, r.FirstOffset = start != None && !e.commit, start
+	case start != state.TransactionStart:
+		t.open = append(t.open, state.TransactionStart)
 	}
+	return r
 }
 
 func (t *Table) forgetIdlest(n int) int {
-	byLastOffset := slices.SortedFunc(maps.Values(t.byID), func(a, b *State) int {
-		return cmp.Compare(a.batches[a.count-1].LastOffset, b.batches[b.count-1].LastOffset)
-	})
-	for _, state := range byLastOffset[:n] {
-		delete(t.byID, state.ID)
+	idle := slices.DeleteFunc(slices.Collect(maps.Values(t.byID)), func(s *State) bool { return s.TransactionStart != None })
+	slices.SortFunc(idle, func(a, b *State) int { return cmp.Compare(a.lastOffset(), b.lastOffset()) })
+	idle = idle[:min(n, len(idle))]
+	for _, state := range idle {
+		t.forget(state)
 	}
-	return n
+	return len(idle)
 }
 
-// Expire forgets the producers that have not written after the given time.
+func (t *Table) forget(state *State) {
+	t.forgottenMarkersEnd = max(t.forgottenMarkersEnd, state.Marker.Offset+1)
+	delete(t.byID, state.ID)
+}
+
+// Expire forgets the producers that have no open transaction and have not written after the given time.
 func (t *Table) Expire(idleSinceMs int64) {
-	maps.DeleteFunc(t.byID, func(_ int64, state *State) bool { return state.LastWrite <= idleSinceMs })
+	for _, state := range t.byID {
+		if state.LastWrite <= idleSinceMs && state.TransactionStart == None {
+			t.forget(state)
+		}
+	}
 	if len(t.byID) == 0 {
 		t.byID = nil // a map never shrinks
 	}

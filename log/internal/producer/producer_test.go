@@ -22,11 +22,11 @@ func TestTableForgetsTheIdlestProducersAtItsLimit(t *testing.T) {
 		table.Record(at(id, batch.Producer{ID: id}), 0)
 	}
 	table.Record(at(Max, batch.Producer{ID: 0, Sequence: 1}), 0)
-	if forgotten := table.Record(at(Max+1, batch.Producer{ID: Max}), 0); forgotten != Max/10 {
+	if forgotten := table.Record(at(Max+1, batch.Producer{ID: Max}), 0).Forgotten; forgotten != Max/10 {
 		t.Errorf("forgot %d producers", forgotten)
 	}
 	for id, want := range map[int64]bool{0: true, 1: false, Max / 10: false, Max/10 + 1: true, Max: true} {
-		if _, known, _ := table.Check(at(0, batch.Producer{ID: id}), false); known != want {
+		if _, known, _ := table.Check(at(0, batch.Producer{ID: id}), Terms{}); known != want {
 			t.Errorf("producer %d: known is %t", id, known)
 		}
 	}
@@ -36,7 +36,7 @@ func TestProducerWithoutAnEpochHasNoSequenceCheck(t *testing.T) {
 	var table Table
 	table.Record(at(0, batch.Producer{ID: 1, Epoch: -1}), 0)
 	for _, epoch := range []int16{-1, 0} {
-		if _, _, err := table.Check(at(1, batch.Producer{ID: 1, Epoch: epoch, Sequence: 9}), false); err != nil {
+		if _, _, err := table.Check(at(1, batch.Producer{ID: 1, Epoch: epoch, Sequence: 9}), Terms{}); err != nil {
 			t.Error(err)
 		}
 	}
@@ -55,6 +55,9 @@ func TestSnapshotHasKafkasLayoutAndEveryBatch(t *testing.T) {
 		table.Record(at(9+int64(i), batch.Producer{ID: int64(i % 2), Sequence: i / 2}), 0)
 	}
 	states := table.States()
+	for i := range states {
+		states[i].Since = 0 // the manifest has that
+	}
 	data := EncodeSnapshot(states)
 	if got, err := DecodeSnapshot(data); err != nil || !slices.Equal(got, states) {
 		t.Errorf("got %v and %v, want %v", got, err, states)

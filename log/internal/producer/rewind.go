@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -8,88 +9,155 @@ import (
 )
 
 // Rewind takes a table back to an earlier end of its log. The producers that lose batches get older ones in their
-// place, which the caller reads from the log.
+// place, which the caller reads from the log. One that loses a marker has its transaction open again.
 type Rewind struct {
-	table   *Table
-	end     int64
-	losers  map[int64]*history
-	wanting int
+	table  *Table
+	end    int64
+	nowMs  int64
+	readTo int64 // the log was read from its end down to here
+	losers map[int64]*history
 }
 
-// history is a producer's batches below the new end, as far as they are known, oldest first.
+// history is what is known so far of a producer below the new end.
 type history struct {
-	batches  []epochBatch
-	complete bool
+	events      []event // oldest first
+	since       int64   // nothing below it is needed
+	wantsMarker bool    // its transaction starts after the last marker that is left
 }
 
-type epochBatch struct {
-	epoch int16
-	Stored
-}
-
-// Rewind starts to forget the batches that have an offset at or above end.
-func (t *Table) Rewind(end int64) *Rewind {
-	r := &Rewind{table: t, end: end, losers: map[int64]*history{}}
+// Rewind starts to forget the batches that have an offset at or above end, in a log that ends at logEnd.
+func (t *Table) Rewind(end, logEnd, nowMs int64) *Rewind {
+	r := &Rewind{table: t, end: end, nowMs: nowMs, readTo: logEnd, losers: map[int64]*history{}}
 	for id, state := range t.byID {
-		if _, last := state.Last(); last.LastOffset < end {
+		if state.lastOffset() < end {
 			continue
 		}
-		h := new(history)
+		h := &history{since: state.Since, wantsMarker: state.Marker.Offset >= end}
 		for _, stored := range state.batches[:state.count] {
 			if stored.LastOffset < end {
-				h.batches = append(h.batches, epochBatch{state.epoch, stored})
+				h.events = append(h.events, event{Stored: stored, epoch: state.epoch})
 			}
+		}
+		if m := state.Marker; m.Offset != None && m.Offset < end {
+			h.add(event{
+				Stored: Stored{LastOffset: m.Offset, Timestamp: m.Timestamp},
+				epoch:  m.Epoch, marker: true, coordinatorEpoch: state.CoordinatorEpoch,
+			})
 		}
 		r.losers[id] = h
 	}
-	r.wanting = len(r.losers)
 	return r
 }
 
 // WantsOlder reports whether older batches could still change the result.
-func (r *Rewind) WantsOlder() bool { return r.wanting > 0 }
+func (r *Rewind) WantsOlder() bool {
+	if r.readTo > r.end && r.table.past.MarkersEnd > r.end { // a marker's producer may have been forgotten
+		return true
+	}
+	for _, h := range r.losers {
+		if r.readTo > h.since && !h.complete(r.readTo) {
+			return true
+		}
+	}
+	return false
+}
 
-// Read takes the headers of a stretch of the log that comes just before those read so far.
-func (r *Rewind) Read(headers iter.Seq2[batch.Batch, error]) error {
-	older := map[int64]*history{}
-	for header, err := range headers {
-		if err != nil {
-			return err
-		}
-		id := header.ProducerID()
-		known := r.losers[id]
-		if known == nil || known.complete {
-			continue
-		}
-		if older[id] == nil {
-			older[id] = new(history)
-		}
-		h := older[id]
-		h.complete = h.complete || header.ProducerEpoch() == 0 && header.BaseSequence() == 0 // its very first
-		if last := header.LastOffset(); last < r.end && (len(known.batches) == 0 || last < known.batches[0].LastOffset) {
-			h.batches = append(h.batches[max(len(h.batches)-remembered+1, 0):], epochBatch{header.ProducerEpoch(), storedOf(header)})
+func (h *history) complete(readTo int64) bool {
+	batches, marker := 0, !h.wantsMarker
+	for _, e := range h.events {
+		if !e.marker {
+			batches++
+		} else if e.coordinatorEpoch != None && e.LastOffset >= readTo {
+			marker = true
 		}
 	}
-	for id, h := range older {
-		known := r.losers[id]
-		known.batches = slices.Concat(h.batches, known.batches)
-		if known.complete = h.complete || len(known.batches) >= remembered; known.complete {
-			r.wanting--
+	return marker && batches >= remembered
+}
+
+// Read takes the stretch of the log from base up to what was read so far, on the terms of Record.
+func (r *Rewind) Read(base int64, batches func() iter.Seq2[batch.Batch, error]) error {
+	for again := true; again; {
+		again = false
+		for b, err := range batches() {
+			if err != nil {
+				return err
+			}
+			e, ok := eventOf(b)
+			switch h := r.losers[b.ProducerID()]; {
+			case !ok:
+			case e.LastOffset < r.end && h != nil:
+				h.add(e)
+			case e.LastOffset < r.end || !e.marker:
+			case h == nil: // forgotten, and so its batches in this stretch were passed over
+				r.losers[b.ProducerID()], again = &history{wantsMarker: true}, base < r.end
+			case e.LastOffset < h.since:
+				h.since, h.wantsMarker = 0, true
+			}
 		}
 	}
+	r.readTo = base
 	return nil
+}
+
+// add takes an event in, in place of what was known of it, and lets go of those that later ones make meaningless.
+func (h *history) add(e event) {
+	i, known := slices.BinarySearchFunc(h.events, e, func(a, b event) int { return cmp.Compare(a.LastOffset, b.LastOffset) })
+	if known {
+		e.coordinatorEpoch = max(e.coordinatorEpoch, h.events[i].coordinatorEpoch)
+		h.events[i] = e
+	} else {
+		h.events = slices.Insert(h.events, i, e)
+	}
+
+	lastMarker, lastCoordinator, opening := None, None, None
+	for i, e := range h.events {
+		switch {
+		case e.marker && e.coordinatorEpoch != None:
+			lastMarker, lastCoordinator, opening = i, i, None
+		case e.marker:
+			lastMarker, opening = i, None
+		case e.transactional && opening == None:
+			opening = i
+		}
+	}
+	batches := 0
+	for i, e := range slices.Backward(h.events) {
+		if !e.marker {
+			batches++
+		}
+		if (e.marker || batches > remembered) && i != lastMarker && i != lastCoordinator && i != opening {
+			h.events = slices.Delete(h.events, i, i+1)
+		}
+	}
 }
 
 // Finish changes the table.
 func (r *Rewind) Finish() {
+	t := r.table
 	for id, h := range r.losers {
-		state := r.table.byID[id]
-		state.count = 0
-		for _, b := range h.batches {
-			state.add(b.epoch, b.Stored)
+		old := t.byID[id]
+		if len(h.events) == 0 {
+			delete(t.byID, id)
+			continue
 		}
-		if state.count == 0 {
-			delete(r.table.byID, id)
+		state := newState(id, min(h.since, h.events[0].firstOffset()))
+		for _, e := range h.events {
+			state.apply(e)
 		}
+		state.LastWrite = r.nowMs
+		if old != nil {
+			state.LastWrite = old.LastWrite
+			if start := old.TransactionStart; !h.wantsMarker {
+				if state.TransactionStart = start; start >= r.end {
+					state.TransactionStart = None
+				}
+			}
+		}
+		if t.byID == nil {
+			t.byID = map[int64]*State{}
+		}
+		t.byID[id] = state
 	}
+	t.findOpen()
+	t.cutPast(r.end)
 }

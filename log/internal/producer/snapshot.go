@@ -38,14 +38,19 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// EncodeSnapshot returns the content of a .snapshot file. It has no room for LastWrite.
+// EncodeSnapshot returns the content of a .snapshot file. It has no room for Notes.
 func EncodeSnapshot(states []State) []byte {
 	var entries []snapshotEntry
 	for _, state := range states {
-		for _, stored := range state.batches[:state.count] {
+		batches := state.batches[:state.count]
+		if _, last := state.Last(); len(batches) == 0 {
+			batches = []Stored{last}
+		}
+		for _, stored := range batches {
 			entries = append(entries, snapshotEntry{
 				ProducerID: state.ID, Epoch: state.epoch, LastSequence: stored.LastSequence, LastOffset: stored.LastOffset,
-				OffsetDelta: stored.OffsetDelta, Timestamp: stored.Timestamp, CoordinatorEpoch: -1, TransactionStart: -1,
+				OffsetDelta: stored.OffsetDelta, Timestamp: stored.Timestamp,
+				CoordinatorEpoch: state.CoordinatorEpoch, TransactionStart: state.TransactionStart,
 			})
 		}
 	}
@@ -73,11 +78,15 @@ func DecodeSnapshot(data []byte) ([]State, error) {
 	var states []State
 	for i, e := range entries {
 		if i == 0 || e.ProducerID != entries[i-1].ProducerID {
-			states = append(states, State{ID: e.ProducerID})
+			states = append(states, *newState(e.ProducerID, 0))
 		}
-		states[len(states)-1].add(e.Epoch, Stored{
-			LastOffset: e.LastOffset, Timestamp: e.Timestamp, LastSequence: e.LastSequence, OffsetDelta: e.OffsetDelta,
-		})
+		state := &states[len(states)-1]
+		if e.LastOffset != None {
+			state.apply(event{epoch: e.Epoch, Stored: Stored{
+				LastOffset: e.LastOffset, Timestamp: e.Timestamp, LastSequence: e.LastSequence, OffsetDelta: e.OffsetDelta,
+			}})
+		}
+		state.epoch, state.CoordinatorEpoch, state.TransactionStart = e.Epoch, e.CoordinatorEpoch, e.TransactionStart
 	}
 	return states, nil
 }

@@ -92,20 +92,25 @@ func (s *Segment) setSummary(summary Summary) {
 	s.summary = summary
 }
 
-// floor looks a key up in one of the indexes, which it loads or rebuilds as needed.
+// floor looks a key up in one of the indexes.
 func (s *Segment) floor(kind index.Kind, key int64) (index.Entry, error) {
+	return s.lookUp(func(x indexes) (index.Entry, error) { return x.of(kind).Floor(key) })
+}
+
+// lookUp loads or rebuilds the indexes as needed.
+func (s *Segment) lookUp(search func(indexes) (index.Entry, error)) (index.Entry, error) {
 	x, err := s.usableIndexes(indexes{}, nil)
 	if err != nil {
 		return index.None, err
 	}
-	entry, err := x.of(kind).Floor(key)
+	entry, err := search(x)
 	if !errors.Is(err, index.ErrWrong) {
 		return entry, err
 	}
 	if x, err = s.usableIndexes(x, err); err != nil {
 		return index.None, err
 	}
-	return x.of(kind).Floor(key)
+	return search(x)
 }
 
 // usableIndexes returns other indexes than those found wrong, if any were.
@@ -141,6 +146,9 @@ func (x indexes) of(kind index.Kind) *index.Index {
 // Seal completes the index files, as Kafka does when it rolls or closes a segment: the time index ends with the
 // largest timestamp. Appends may still follow.
 func (s *Segment) Seal() error {
+	if err := s.FlushAborts(true); err != nil {
+		return err
+	}
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 	if s.indexes == (indexes{}) {
@@ -156,6 +164,9 @@ func (s *Segment) Seal() error {
 
 // SyncIndexes writes the index entries that are still in memory, so that a Summary taken earlier matches the files.
 func (s *Segment) SyncIndexes() error {
+	if err := s.syncAborts(); err != nil {
+		return err
+	}
 	s.indexMu.Lock()
 	x := s.indexes
 	var err error

@@ -38,6 +38,19 @@ func (s *Segment) Find(offset int64) (Span, error) {
 	return scan.span, scan.err
 }
 
+// EndBefore returns the offset after the last batch that lies wholly before a position. There must be one.
+func (s *Segment) EndBefore(position int64) (int64, error) {
+	entry, err := s.lookUp(func(x indexes) (index.Entry, error) { return x.offsets.FloorOfValue(position) })
+	if err != nil {
+		return 0, err
+	}
+	scan := s.scan(s.Summary(), entry, shortWindow)
+	defer scan.close()
+	for scan.next() && scan.span.End <= position {
+	}
+	return scan.from, scan.err
+}
+
 // scanNear starts a scan at or shortly before the batch that holds offset.
 func (s *Segment) scanNear(offset int64, window int) (*scanner, error) {
 	entry, err := s.floor(index.Offsets, offset-s.base)
@@ -52,13 +65,18 @@ func (s *Segment) Batches(offset int64) iter.Seq2[batch.Batch, error] {
 	return s.batches(offset, func(header batch.Batch) bool { return header.LastOffset() >= offset })
 }
 
-// Headers yields the header of every batch, with its CRC checked. Each is valid until the next.
+// Headers yields the header of every batch, and all of a control batch, with its CRC checked. Each is valid until the
+// next.
 func (s *Segment) Headers() iter.Seq2[batch.Batch, error] {
 	return func(yield func(batch.Batch, error) bool) {
 		scan := s.scan(s.Summary(), index.None, longWindow)
 		defer scan.close()
 		for scan.next() && scan.verify() {
-			if !yield(scan.header(), nil) {
+			header := scan.brief()
+			if header == nil {
+				break
+			}
+			if !yield(header, nil) {
 				return
 			}
 		}

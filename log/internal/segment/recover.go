@@ -9,15 +9,15 @@ import (
 )
 
 // Unindexed returns a segment whose .log file exists, as empty until Recover has read it. Its index files are replaced.
-func Unindexed(home *Home, base int64) *Segment {
-	s := Open(home, EmptyAt(base))
+func Unindexed(home *Home, base, openSince int64) *Segment {
+	s := openEmpty(home, base, openSince, "")
 	s.indexes = s.newIndexes(index.Blank)
 	return s
 }
 
 // Recover takes in the batches that the file, of the given size, holds beyond the segment's end. Only one that lies
-// below gapsBelow may follow a gap in the offsets, and accept must pass their headers. It stops with a *Damage at the
-// first that is not right. It writes nothing.
+// below gapsBelow may follow a gap in the offsets, and accept must pass what Headers would yield. It stops with a
+// *Damage at the first that is not right. It writes nothing.
 func (s *Segment) Recover(size, gapsBelow, nowMs int64, accept func(header batch.Batch) error) error {
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
@@ -29,7 +29,11 @@ func (s *Segment) Recover(size, gapsBelow, nowMs int64, accept func(header batch
 	defer scan.close()
 	scan.recovering, scan.gapsBelow, scan.from, scan.indexed = true, gapsBelow, s.summary.End, -1
 	for scan.next() && scan.verify() {
-		if err := accept(scan.header()); err != nil {
+		header := scan.brief()
+		if header == nil {
+			break
+		}
+		if err := accept(header); err != nil {
 			scan.fail("%v", err)
 			break
 		}
@@ -40,6 +44,9 @@ func (s *Segment) Recover(size, gapsBelow, nowMs int64, accept func(header batch
 
 // FlushIndexes moves what Recover gathered from memory to the index files.
 func (s *Segment) FlushIndexes() error {
+	if err := s.FlushAborts(true); err != nil {
+		return err
+	}
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 	if s.indexes == (indexes{}) {

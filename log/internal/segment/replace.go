@@ -25,8 +25,8 @@ func Transient(name string) bool {
 }
 
 // Stage is Create for a segment whose files have other names until Install, since it may replace one of the same base.
-func Stage(home *Home, base int64, token uint64) (*Segment, error) {
-	return create(home, base, StagedSuffix(token))
+func Stage(home *Home, base, openSince int64, token uint64) (*Segment, error) {
+	return create(home, base, openSince, StagedSuffix(token))
 }
 
 // Install gives a staged segment its proper names.
@@ -58,10 +58,12 @@ func (s *Segment) EndAt(end int64) {
 type Front struct {
 	Summary Summary
 	indexes indexes
+	aborts  *index.Index
 }
 
 // Front reads the batches that lie wholly below end. Its summary ends there, or where a batch that spans end begins.
-func (s *Segment) Front(end int64) (Front, error) {
+// It takes the segment's aborts, by marker.
+func (s *Segment) Front(end int64, aborts []index.Abort) (Front, error) {
 	whole := s.Summary()
 	f := Front{Summary: EmptyAt(s.base), indexes: s.newIndexes(index.Blank)}
 	for header, err := range s.Headers() {
@@ -76,6 +78,13 @@ func (s *Segment) Front(end int64) (Front, error) {
 	}
 	f.indexes.addTime(&f.Summary)
 	f.Summary.End, f.Summary.WrittenMs = end, whole.WrittenMs
+	f.aborts = s.BlankAborts()
+	for _, a := range aborts {
+		if a.Marker < end {
+			f.aborts.AddAbort(a)
+		}
+	}
+	f.Summary.Transactions = Transactions{OpenSince: whole.Transactions.OpenSince, Aborts: f.aborts.Check()}
 	return f, nil
 }
 
@@ -85,6 +94,11 @@ func (s *Segment) Cut(f Front) {
 	s.indexMu.Lock()
 	defer s.indexMu.Unlock()
 	s.indexes = f.indexes
+	s.abortsMu.Lock()
+	if s.aborts != nil { // or it never had a file
+		s.useAborts(f.aborts)
+	}
+	s.abortsMu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.summary, s.recent = f.Summary, nil

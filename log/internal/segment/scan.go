@@ -183,6 +183,14 @@ func (sc *scanner) load() batch.Batch {
 	return sc.bytes(sc.span.Start, sc.span.Len())
 }
 
+// brief returns the current batch if it is a control batch, and otherwise its header.
+func (sc *scanner) brief() batch.Batch {
+	if sc.header().Control() {
+		return sc.load()
+	}
+	return sc.header()
+}
+
 // bytes returns n bytes of the file, moving the window there if it lacks them.
 func (sc *scanner) bytes(position int64, n int) []byte {
 	if position < sc.windowAt || position+int64(n) > sc.windowAt+int64(len(sc.window)) {

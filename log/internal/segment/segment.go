@@ -1,4 +1,4 @@
-// Package segment holds one stretch of a log: a .log file of batches back to back, and its two indexes.
+// Package segment holds one stretch of a log: a .log file of batches back to back, and its indexes.
 //
 // One caller at a time may change a segment, and any number may read it meanwhile. Bytes below Summary().Size never
 // change, though Cut may take some away. Offsets rise but may leave gaps. A reader that may outlast the owner's Close takes a Hold first.
@@ -63,6 +63,7 @@ type Summary struct {
 	Unindexed          int64 // bytes from the last index entry's batch on
 	WrittenMs          int64 // when its last batch was appended, by the broker's clock
 	Offsets, Times     index.Check
+	Transactions       Transactions
 }
 
 // NewestMs is the time of the segment's newest record, or of its last write if no record has a timestamp.
@@ -94,16 +95,20 @@ type Segment struct {
 	indexMu sync.Mutex // held across disk calls, and for every change of summary
 	indexes indexes    // zero until first needed
 
-	mu      sync.Mutex // never held across a disk call
-	summary Summary
-	recent  recent
+	abortsMu sync.Mutex   // held across disk calls; taken after indexMu
+	aborts   *index.Index // nil until first needed
+
+	mu           sync.Mutex // never held across a disk call
+	summary      Summary    // but for its Transactions
+	transactions Transactions
+	recent       recent
 }
 
 // Open returns the segment that summary describes, without a disk call.
 func Open(home *Home, summary Summary) *Segment { return open(home, summary, "") }
 
 func open(home *Home, summary Summary, suffix string) *Segment {
-	s := &Segment{home: home, base: summary.Base, files: home.Folder.Suffixed(suffix), summary: summary}
+	s := &Segment{home: home, base: summary.Base, files: home.Folder.Suffixed(suffix), summary: summary, transactions: summary.Transactions}
 	s.file = s.files.Handle(s.name(LogSuffix), func(position int64, err error) {
 		if !s.cut.Load() {
 			home.Unreadable(s.readError(position, s.base, err))
@@ -112,12 +117,20 @@ func open(home *Home, summary Summary, suffix string) *Segment {
 	return s
 }
 
-// Create makes the files of an empty segment. Nothing is durable yet.
-func Create(home *Home, base int64) (*Segment, error) { return create(home, base, "") }
+// Create makes the files of an empty segment. Nothing is durable yet. For openSince see Transactions.
+func Create(home *Home, base, openSince int64) (*Segment, error) {
+	return create(home, base, openSince, "")
+}
 
-func create(home *Home, base int64, suffix string) (*Segment, error) {
-	s := open(home, EmptyAt(base), suffix)
-	for _, name := range fileNames(base) {
+func openEmpty(home *Home, base, openSince int64, suffix string) *Segment {
+	summary := EmptyAt(base)
+	summary.Transactions.OpenSince = openSince
+	return open(home, summary, suffix)
+}
+
+func create(home *Home, base, openSince int64, suffix string) (*Segment, error) {
+	s := openEmpty(home, base, openSince, suffix)
+	for _, name := range fileNames(base)[1:] {
 		if err := s.files.WriteFile(name, nil); err != nil {
 			return nil, err
 		}
@@ -126,9 +139,10 @@ func create(home *Home, base int64, suffix string) (*Segment, error) {
 	return s, nil
 }
 
-// fileNames puts the .log last: a segment is there, or gone, once that file is.
+// fileNames puts the .txnindex first, which may be absent, and the .log last: a segment is there, or gone, once that
+// file is.
 func fileNames(base int64) []string {
-	return []string{FileName(base, indexSuffix), FileName(base, timeIndexSuffix), FileName(base, LogSuffix)}
+	return []string{FileName(base, AbortsSuffix), FileName(base, indexSuffix), FileName(base, timeIndexSuffix), FileName(base, LogSuffix)}
 }
 
 // BaseOf returns the base of the segment that a file belongs to.
@@ -156,7 +170,9 @@ func (s *Segment) Base() int64 { return s.base }
 func (s *Segment) Summary() Summary {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.summary
+	summary := s.summary
+	summary.Transactions = s.transactions
+	return summary
 }
 
 // IndexesFull reports whether an index has reached the given size.

@@ -15,7 +15,7 @@ func TestGapsInOffsetsAreNoDamage(t *testing.T) {
 	for _, interval := range []int64{0, 100, 4096} {
 		home := &Home{Folder: disk.NewCache(disktest.New(), 1).Folder(""), Logger: slog.New(slog.DiscardHandler)}
 		home.IndexInterval.Store(interval)
-		written, err := Create(home, 100)
+		written, err := Create(home, 100, 100)
 		if err != nil {
 			t.Fatal(err)
 		}
