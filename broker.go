@@ -11,6 +11,7 @@ import (
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/telemetry"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
@@ -44,18 +45,7 @@ func (b *broker) start(ctx context.Context) error {
 	}
 	dir.SetBrokerEpoch(member.Self().Epoch)
 
-	replicas := replica.NewManager(replica.Options{
-		Self: member.Self(), Dir: dir, Settings: b.settings, Logger: b.logger,
-		Report: member.Report, Leased: member.Leased, LeaseTime: store.Timeout(),
-	})
-	b.onClose(replicas.Close)
-	groups := group.New(group.Options{BrokerID: member.Self().ID, Replicas: replicas, Logger: b.logger, Config: groupConfig(b.settings)})
-	b.onClose(groups.Close)
-	b.onClose(member.Close)
-	member.Follow(func(delta metadata.Delta) {
-		replicas.Apply(delta)
-		groups.Apply(delta)
-	})
+	replicas, sources := b.assemble(dir, store)
 	if err := replicas.Start(ctx); err != nil {
 		return err
 	}
@@ -66,14 +56,7 @@ func (b *broker) start(ctx context.Context) error {
 		return err
 	}
 
-	b.handlers = handlers.New(handlers.Options{
-		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: txn.NewProducerIDs(member.Commit),
-		Settings: b.settings, Logger: b.logger,
-	})
-	b.serve(telemetry.Broker{
-		Image: member.Image, Partitions: replicas.Stats, Topics: replicas.Traffic, Events: replicas.Events,
-		Positions: groups.Positions, Cleaner: dir.CleanerStats,
-	})
+	b.serve(sources)
 	b.onClose(func() {
 		if !b.crashed {
 			member.Leave()
@@ -81,6 +64,42 @@ func (b *broker) start(ctx context.Context) error {
 	})
 	member.Spread(ctx) // so that a client who is told of this broker finds it known everywhere
 	return nil
+}
+
+// assemble builds the layers above the log, and has them follow the metadata.
+func (b *broker) assemble(dir *log.Dir, store metadata.Session) (*replica.Manager, telemetry.Broker) {
+	member, id := b.member, b.member.Self().ID
+	replicas := replica.NewManager(replica.Options{
+		Self: member.Self(), Dir: dir, Settings: b.settings, Logger: b.logger,
+		Report: member.Report, Leased: member.Leased, LeaseTime: store.Timeout(),
+	})
+	b.onClose(replicas.Close)
+	groups := group.New(group.Options{BrokerID: id, Replicas: replicas, Logger: b.logger, Config: groupConfig(b.settings)})
+	b.onClose(groups.Close)
+	peers := peer.NewClient(id, member.Image)
+	b.onClose(peers.Close)
+	producerIDs := txn.NewProducerIDs(member.Commit)
+	transactions := txn.New(txn.Options{
+		BrokerID: id, Replicas: replicas, ProducerIDs: producerIDs, WriteMarkers: peers.WriteMarkers, Logger: b.logger,
+		Config: transactionConfig(b.settings),
+	})
+	b.onClose(transactions.Close)
+	b.handlers = handlers.New(handlers.Options{
+		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: producerIDs, Transactions: transactions, Peers: peers,
+		Settings: b.settings, Logger: b.logger,
+	})
+	peers.Local = b.handlers.Local
+
+	b.onClose(member.Close)
+	member.Follow(func(delta metadata.Delta) {
+		replicas.Apply(delta)
+		groups.Apply(delta)
+		transactions.Apply(delta)
+	})
+	return replicas, telemetry.Broker{
+		Image: member.Image, Partitions: replicas.Stats, Topics: replicas.Traffic, Events: replicas.Events,
+		Positions: groups.Positions, Transactions: transactions.Stats, Cleaner: dir.CleanerStats,
+	}
 }
 
 // openStorage opens the data folder and the metadata, and checks that they belong together.
@@ -154,6 +173,15 @@ func groupConfig(v config.Values) group.Config {
 		MaxMetadataBytes:       config.OffsetMetadataBytes.Of(v),
 		MaxGroups:              config.MaxGroups.Of(v),
 		MaxBytes:               config.MaxGroupBytes.Of(v),
+	}
+}
+
+func transactionConfig(v config.Values) txn.Config {
+	return txn.Config{
+		MaxTimeout:    config.MaxTransactionTimeout.Of(v),
+		Expiry:        config.TransactionalIDExpiry.Of(v),
+		CheckInterval: config.TransactionCheck.Of(v),
+		MaxBytes:      config.MaxTransactionBytes.Of(v),
 	}
 }
 

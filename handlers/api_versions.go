@@ -15,6 +15,9 @@ const (
 	metadataVersion       = 33
 )
 
+// transactionVersion tells clients that they may have an epoch for each transaction (KIP-890).
+const transactionVersion = 2
+
 func (h *Handlers) apiVersions(_ context.Context, _ *wire.Call, req *kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.ApiVersionsResponse)
 	image := h.cluster.Image()
@@ -34,8 +37,12 @@ func (h *Handlers) apiVersions(_ context.Context, _ *wire.Call, req *kmsg.ApiVer
 	resp.SupportedFeatures = []kmsg.ApiVersionsResponseSupportedFeature{
 		{Name: "metadata.version", MinVersion: oldestMetadataVersion, MaxVersion: metadataVersion},
 	}
+	if req.Version >= 4 { // older clients cannot read a range that begins at 0
+		resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: "transaction.version", MaxVersion: transactionVersion})
+	}
 	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
 		{Name: "metadata.version", MinVersionLevel: metadataVersion, MaxVersionLevel: metadataVersion},
+		{Name: "transaction.version", MinVersionLevel: transactionVersion, MaxVersionLevel: transactionVersion},
 	}
 	resp.FinalizedFeaturesEpoch = image.Revision
 	return resp

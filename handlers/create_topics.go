@@ -110,15 +110,27 @@ func (h *Handlers) plainTopic(name string) controller.NewTopic {
 // brokers that there are, so that a lone broker never waits for three.
 func (h *Handlers) defaultTopic(image *metadata.Image, name string) controller.NewTopic {
 	t := h.plainTopic(name)
-	if name == metadata.OffsetsTopic {
-		t.Partitions = config.OffsetsTopicPartitions.Of(h.settings)
-		t.ReplicationFactor = int16(min(int(config.OffsetsTopicReplication.Of(h.settings)), len(image.LiveBrokers())))
+	switch name {
+	case metadata.OffsetsTopic:
+		t.Partitions, t.ReplicationFactor = config.OffsetsTopicPartitions.Of(h.settings), config.OffsetsTopicReplication.Of(h.settings)
 		t.Configs = map[string]string{
 			"cleanup.policy":   "compact",
 			"compression.type": "producer",
 			"segment.bytes":    strconv.Itoa(config.OffsetsTopicSegmentBytes.Of(h.settings)),
 		}
+	case metadata.TransactionsTopic:
+		t.Partitions, t.ReplicationFactor = config.TransactionsTopicPartitions.Of(h.settings), config.TransactionsTopicReplication.Of(h.settings)
+		t.Configs = map[string]string{
+			"cleanup.policy":                 "compact",
+			"compression.type":               "uncompressed",
+			"min.insync.replicas":            strconv.Itoa(config.TransactionsTopicMinISR.Of(h.settings)),
+			"segment.bytes":                  strconv.Itoa(config.TransactionsTopicSegmentBytes.Of(h.settings)),
+			"unclean.leader.election.enable": "false",
+		}
+	default:
+		return t
 	}
+	t.ReplicationFactor = int16(min(int(t.ReplicationFactor), len(image.LiveBrokers())))
 	return t
 }
 

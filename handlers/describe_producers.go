@@ -26,7 +26,7 @@ func (h *Handlers) describeProducers(_ context.Context, _ *wire.Call, req *kmsg.
 			for _, p := range producers {
 				partition.ActiveProducers = append(partition.ActiveProducers, kmsg.DescribeProducersResponseTopicPartitionActiveProducer{
 					ProducerID: p.ID, ProducerEpoch: int32(p.Epoch), LastSequence: p.LastSequence, LastTimestamp: p.LastTimestamp,
-					CoordinatorEpoch: -1, CurrentTxnStartOffset: -1,
+					CoordinatorEpoch: p.CoordinatorEpoch, CurrentTxnStartOffset: p.TransactionStart,
 				})
 			}
 			topic.Partitions = append(topic.Partitions, partition)

@@ -70,7 +70,7 @@ func (h *Handlers) fetcher(req *kmsg.FetchRequest) (*fetchsession.Cache, *metada
 
 func (h *Handlers) sessionRequest(req *kmsg.FetchRequest, follower *metadata.Incarnation) fetchsession.Request {
 	r := fetchsession.Request{ID: req.SessionID, Epoch: req.SessionEpoch, ByTopicID: req.Version >= 13, Follower: follower}
-	reader := replica.Reader{AnyReplica: req.Version >= 11}
+	reader := replica.Reader{AnyReplica: req.Version >= 11, ReadCommitted: req.IsolationLevel == readCommitted && follower == nil}
 	if h.rackAware {
 		reader.Rack = req.Rack
 	}
@@ -129,13 +129,16 @@ func (f fetching) partition(result fetchsession.Result, version int16) kmsg.Fetc
 		}
 		return p
 	}
-	p.LogStartOffset, p.HighWatermark, p.LastStableOffset = result.LogStart, result.HighWatermark, result.HighWatermark
+	p.LogStartOffset, p.HighWatermark, p.LastStableOffset = result.LogStart, result.HighWatermark, result.LastStable
 	if result.Diverging != nil {
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = result.Diverging.Epoch, result.Diverging.End
 	} else if result.Nearer != nil {
 		p.PreferredReadReplica = *result.Nearer
 	} else if f.committedOnly && !result.TooLarge {
-		p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{}
+		p.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(result.Aborted))
+		for i, aborted := range result.Aborted {
+			p.AbortedTransactions[i].ProducerID, p.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
+		}
 	}
 	return p
 }

@@ -7,17 +7,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/wire"
 )
 
-const groupCoordinator = 0
+// coordinators gives, for each type of key, the internal topic and the partition of it that a key belongs to.
+var coordinators = map[int8]struct {
+	topic        string
+	partitionFor func(key string, partitions int32) int32
+}{
+	0: {metadata.OffsetsTopic, group.PartitionFor},
+	1: {metadata.TransactionsTopic, txn.PartitionFor},
+}
 
 func (h *Handlers) findCoordinator(ctx context.Context, call *wire.Call, req *kmsg.FindCoordinatorRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.FindCoordinatorResponse)
-	if req.CoordinatorType == groupCoordinator {
-		h.autoCreate(ctx, []string{metadata.OffsetsTopic})
+	if c, known := coordinators[req.CoordinatorType]; known {
+		h.autoCreate(ctx, []string{c.topic})
 	}
 	image := h.cluster.Image()
 	// From v4 a request has many keys (KIP-699).
@@ -36,11 +44,12 @@ func coordinator(image *metadata.Image, call *wire.Call, kind int8, key string) 
 	refuse := func(err error) kmsg.FindCoordinatorResponseCoordinator {
 		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 	}
-	if kind != groupCoordinator {
-		return refuse(errcode.New(kerr.InvalidRequest, "only groups have a coordinator: transactions and share groups are not supported"))
+	c, known := coordinators[kind]
+	if !known {
+		return refuse(errcode.New(kerr.InvalidRequest, "only groups and transactions have a coordinator: share groups are not supported"))
 	}
-	if t := image.Topic(metadata.OffsetsTopic); t != nil {
-		if leader := t.Partition(group.PartitionFor(key, t.PartitionCount())).Leader; image.Live(leader) {
+	if t := image.Topic(c.topic); t != nil {
+		if leader := t.Partition(c.partitionFor(key, t.PartitionCount())).Leader; image.Live(leader) {
 			if e, ok := endpoint(call, image.Broker(leader)); ok {
 				return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: leader, Host: e.Host, Port: e.Port}
 			}

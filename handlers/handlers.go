@@ -17,6 +17,7 @@ import (
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
@@ -25,24 +26,28 @@ import (
 
 // Options are the parts of a broker that handlers call.
 type Options struct {
-	Cluster     *cluster.Member
-	Replicas    *replica.Manager
-	Dir         *log.Dir
-	Groups      *group.Coordinator
-	ProducerIDs *txn.ProducerIDs
-	Settings    config.Values
-	Logger      *slog.Logger
+	Cluster      *cluster.Member
+	Replicas     *replica.Manager
+	Dir          *log.Dir
+	Groups       *group.Coordinator
+	ProducerIDs  *txn.ProducerIDs
+	Transactions *txn.Coordinator
+	Peers        *peer.Client
+	Settings     config.Values
+	Logger       *slog.Logger
 }
 
 // Handlers answers the requests of one broker.
 type Handlers struct {
-	cluster     *cluster.Member
-	replicas    *replica.Manager
-	dir         *log.Dir
-	groups      *group.Coordinator
-	producerIDs *txn.ProducerIDs
-	settings    config.Values
-	logger      *slog.Logger
+	cluster      *cluster.Member
+	replicas     *replica.Manager
+	dir          *log.Dir
+	groups       *group.Coordinator
+	producerIDs  *txn.ProducerIDs
+	transactions *txn.Coordinator
+	peers        *peer.Client
+	settings     config.Values
+	logger       *slog.Logger
 
 	fetchSessions    *fetchsession.Cache
 	followerSessions fetchsession.Followers
@@ -54,7 +59,7 @@ type Handlers struct {
 func New(o Options) *Handlers {
 	return &Handlers{
 		cluster: o.Cluster, replicas: o.Replicas, dir: o.Dir, groups: o.Groups, producerIDs: o.ProducerIDs,
-		settings: o.Settings, logger: o.Logger,
+		transactions: o.Transactions, peers: o.Peers, settings: o.Settings, logger: o.Logger,
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
 		rackAware:     config.ReplicaSelector.Of(o.Settings) == config.RackAware,

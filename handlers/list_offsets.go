@@ -40,7 +40,7 @@ func (h *Handlers) listOffsets(_ context.Context, _ *wire.Call, req *kmsg.ListOf
 		for _, index := range set.partitions[name] {
 			found, err := noOffset, error(kerr.InvalidRequest)
 			if asked := set.asked[topicPartition{name, index}]; len(asked) == 1 {
-				found, err = h.listOffset(req.Version, name, asked[0])
+				found, err = h.listOffset(req, name, asked[0])
 			}
 			if req.Version < 5 && errors.Is(err, kerr.OffsetNotAvailable) {
 				err = kerr.LeaderNotAvailable
@@ -55,20 +55,21 @@ func (h *Handlers) listOffsets(_ context.Context, _ *wire.Call, req *kmsg.ListOf
 	return resp
 }
 
-func (h *Handlers) listOffset(version int16, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.Found, error) {
-	if since, known := specialTimestamps[asked.Timestamp]; asked.Timestamp < 0 && (!known || version < since) {
+func (h *Handlers) listOffset(req *kmsg.ListOffsetsRequest, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.Found, error) {
+	if since, known := specialTimestamps[asked.Timestamp]; asked.Timestamp < 0 && (!known || req.Version < since) {
 		return noOffset, kerr.UnsupportedVersion
 	}
 	p, err := h.replicas.Leader(topic, asked.Partition)
 	if err != nil {
 		return noOffset, err
 	}
-	switch asked.Timestamp {
-	case earliestLocal:
-		return p.ListOffset(replica.Earliest, asked.CurrentLeaderEpoch)
-	case latestTiered, earliestPendingUpload:
-		_, err := p.ListOffset(replica.Earliest, asked.CurrentLeaderEpoch)
+	query := replica.OffsetQuery{Timestamp: asked.Timestamp, LeaderEpoch: asked.CurrentLeaderEpoch, ReadCommitted: req.IsolationLevel == readCommitted}
+	if asked.Timestamp <= earliestLocal {
+		query.Timestamp = replica.Earliest
+	}
+	found, err := p.ListOffset(query)
+	if asked.Timestamp == latestTiered || asked.Timestamp == earliestPendingUpload {
 		return noOffset, err
 	}
-	return p.ListOffset(asked.Timestamp, asked.CurrentLeaderEpoch)
+	return found, err
 }

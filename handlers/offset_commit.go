@@ -18,21 +18,31 @@ import (
 //
 //	v1 a commit time (gone from Kafka 4)   v2-4 a retention time       v6 leader epochs   v7 static members
 //	v9 GROUP_ID_NOT_FOUND                  v10 topic ids, not names
-//
-// As in Kafka, the response lists unknown topics and partitions before the others.
 func (h *Handlers) offsetCommit(ctx context.Context, _ *wire.Call, req *kmsg.OffsetCommitRequest) kmsg.Response {
-	answer := commitAnswer{resp: req.ResponseKind().(*kmsg.OffsetCommitResponse), places: map[commitTopic]int{}}
-	known := h.knownOffsets(req, answer)
-	if len(known) == 0 {
-		return answer.resp
-	}
-	refused, err := h.groups.Commit(ctx, req.Group, group.CommitRequest{
-		Identity:   group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
-		Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: slices.Concat(known...),
+	resp := req.ResponseKind().(*kmsg.OffsetCommitResponse)
+	resp.Topics = h.commitOffsets(req.Topics, req.Version >= 10, func(offsets []group.Offset) ([]error, error) {
+		refused, err := h.groups.Commit(ctx, req.Group, group.CommitRequest{
+			Identity:   group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
+			Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: offsets,
+		})
+		if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {
+			err = kerr.IllegalGeneration
+		}
+		return refused, err
 	})
-	if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {
-		err = kerr.IllegalGeneration
+	return resp
+}
+
+// commitOffsets commits those whose partitions exist. As in Kafka, the answer lists the unknown ones first.
+func (h *Handlers) commitOffsets(
+	topics []kmsg.OffsetCommitRequestTopic, byID bool, commit func([]group.Offset) (refused []error, err error),
+) []kmsg.OffsetCommitResponseTopic {
+	answer := commitAnswer{resp: &kmsg.OffsetCommitResponse{}, places: map[commitTopic]int{}}
+	known := h.knownOffsets(topics, byID, answer)
+	if len(known) == 0 {
+		return answer.resp.Topics
 	}
+	refused, err := commit(slices.Concat(known...))
 	allKnown := len(answer.resp.Topics) == 0
 	for _, offsets := range known {
 		if allKnown { // the response then mirrors the request, even one that repeats a topic
@@ -46,16 +56,16 @@ func (h *Handlers) offsetCommit(ctx context.Context, _ *wire.Call, req *kmsg.Off
 			answer.add(commitTopic{name: o.Topic, id: o.TopicID}, o.Partition, outcome)
 		}
 	}
-	return answer.resp
+	return answer.resp.Topics
 }
 
 // knownOffsets returns, topic by topic, the offsets whose partitions exist, and answers the rest.
-func (h *Handlers) knownOffsets(req *kmsg.OffsetCommitRequest, answer commitAnswer) [][]group.Offset {
+func (h *Handlers) knownOffsets(topics []kmsg.OffsetCommitRequestTopic, byID bool, answer commitAnswer) [][]group.Offset {
 	image := h.cluster.Image()
 	var known [][]group.Offset
-	for _, t := range req.Topics {
+	for _, t := range topics {
 		topic, unknown := image.Topic(t.Topic), kerr.UnknownTopicOrPartition
-		if req.Version >= 10 {
+		if byID {
 			topic, unknown = image.TopicByID(t.TopicID), kerr.UnknownTopicID
 		}
 		if topic == nil {

@@ -11,16 +11,16 @@ import (
 	"github.com/klamm/klamm/wire"
 )
 
-// offsetFetch serves OffsetFetch. Every offset is stable, since none belongs to a transaction.
+// offsetFetch serves OffsetFetch.
 //
 //	v2 null topics mean all, and an error for the whole group    v5 leader epochs    v7 stable offsets only
 //	v8 several groups                                            v10 topic ids, not names
 func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.OffsetFetchRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.OffsetFetchResponse)
-	room := newGroupAnswerRoom(h.logger, call)
+	room, how := newGroupAnswerRoom(h.logger, call), group.Fetch{Stable: req.RequireStable}
 	if req.Version >= 8 {
 		for _, asked := range req.Groups {
-			topics, err := h.fetchGroupOffsets(ctx, asked, req.Version >= 10, room)
+			topics, err := h.fetchGroupOffsets(ctx, asked, how, req.Version >= 10, room)
 			resp.Groups = append(resp.Groups, kmsg.OffsetFetchResponseGroup{Group: asked.Group, Topics: topics, ErrorCode: errcode.Of(err)})
 		}
 		return resp
@@ -33,7 +33,7 @@ func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.O
 			asked.Topics[i] = kmsg.OffsetFetchRequestGroupTopic{Topic: t.Topic, Partitions: t.Partitions}
 		}
 	}
-	topics, err := h.fetchGroupOffsets(ctx, asked, false, room)
+	topics, err := h.fetchGroupOffsets(ctx, asked, how, false, room)
 	resp.ErrorCode = errcode.Of(err)
 	if err != nil && req.Version < 2 { // has no other place for the error
 		for _, t := range asked.Topics {
@@ -50,14 +50,14 @@ func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.O
 	return resp
 }
 
-func (h *Handlers) fetchGroupOffsets(ctx context.Context, asked kmsg.OffsetFetchRequestGroup, byID bool, room *groupAnswerRoom) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
+func (h *Handlers) fetchGroupOffsets(ctx context.Context, asked kmsg.OffsetFetchRequestGroup, how group.Fetch, byID bool, room *groupAnswerRoom) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
 	if err := room.take(0); err != nil {
 		return nil, err
 	}
 	if asked.Topics == nil {
-		topics, err = h.fetchAllOffsets(ctx, asked.Group)
+		topics, err = h.fetchAllOffsets(ctx, asked.Group, how)
 	} else {
-		topics, err = h.fetchNamedOffsets(ctx, asked, byID)
+		topics, err = h.fetchNamedOffsets(ctx, asked, how, byID)
 	}
 	if err != nil {
 		return nil, err
@@ -75,8 +75,8 @@ func (h *Handlers) fetchGroupOffsets(ctx context.Context, asked kmsg.OffsetFetch
 	return topics, nil
 }
 
-func (h *Handlers) fetchAllOffsets(ctx context.Context, groupID string) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
-	offsets, err := h.groups.AllOffsets(ctx, groupID)
+func (h *Handlers) fetchAllOffsets(ctx context.Context, groupID string, how group.Fetch) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+	offsets, err := h.groups.AllOffsets(ctx, groupID, how)
 	var topics []kmsg.OffsetFetchResponseGroupTopic
 	for i, o := range offsets {
 		if i == 0 || o.Topic != offsets[i-1].Topic {
@@ -89,7 +89,7 @@ func (h *Handlers) fetchAllOffsets(ctx context.Context, groupID string) ([]kmsg.
 }
 
 // fetchNamedOffsets lists unknown topic ids last, as Kafka does. An unknown name merely has no offsets.
-func (h *Handlers) fetchNamedOffsets(ctx context.Context, asked kmsg.OffsetFetchRequestGroup, byID bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
+func (h *Handlers) fetchNamedOffsets(ctx context.Context, asked kmsg.OffsetFetchRequestGroup, how group.Fetch, byID bool) ([]kmsg.OffsetFetchResponseGroupTopic, error) {
 	image := h.cluster.Image()
 	var known, unknown []kmsg.OffsetFetchResponseGroupTopic
 	var partitions []group.TopicPartition
@@ -109,7 +109,7 @@ func (h *Handlers) fetchNamedOffsets(ctx context.Context, asked kmsg.OffsetFetch
 			partitions = append(partitions, group.TopicPartition{Topic: t.Topic, Partition: partition})
 		}
 	}
-	offsets, err := h.groups.Offsets(ctx, asked.Group, partitions)
+	offsets, err := h.groups.Offsets(ctx, asked.Group, partitions, how)
 	if err != nil {
 		return nil, err
 	}
@@ -123,15 +123,15 @@ func (h *Handlers) fetchNamedOffsets(ctx context.Context, asked kmsg.OffsetFetch
 
 // fetchedOffset never has null metadata, which some clients cannot decode.
 func fetchedOffset(o group.Offset) kmsg.OffsetFetchResponseGroupTopicPartition {
-	return kmsg.OffsetFetchResponseGroupTopicPartition{Partition: o.Partition, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: new(o.Metadata)}
+	return kmsg.OffsetFetchResponseGroupTopicPartition{
+		Partition: o.Partition, Offset: o.Offset, LeaderEpoch: o.LeaderEpoch, Metadata: new(o.Metadata), ErrorCode: errcode.Of(o.Err),
+	}
 }
 
 func failedOffsets(t kmsg.OffsetFetchRequestGroupTopic, err error) kmsg.OffsetFetchResponseGroupTopic {
 	topic := kmsg.OffsetFetchResponseGroupTopic{Topic: t.Topic, TopicID: t.TopicID}
 	for _, partition := range t.Partitions {
-		failed := fetchedOffset(group.Offset{Partition: partition, Offset: -1, LeaderEpoch: -1})
-		failed.ErrorCode = errcode.Of(err)
-		topic.Partitions = append(topic.Partitions, failed)
+		topic.Partitions = append(topic.Partitions, fetchedOffset(group.Offset{Partition: partition, Offset: -1, LeaderEpoch: -1, Err: err}))
 	}
 	return topic
 }

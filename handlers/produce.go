@@ -31,13 +31,14 @@ type unsettled struct {
 }
 
 // produce appends each partition's batch before it returns, and leaves only the waiting for later, so that
-// pipelined requests keep their order. Zstd came with v7, and topic ids with v13.
-func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.ProduceRequest) wire.Reply {
+// pipelined requests keep their order. Zstd came with v7, joining a transaction by itself with v12, and topic ids
+// with v13.
+func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.ProduceRequest) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.ProduceResponse)
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	var waiting []unsettled
 	var refused refusals
-	transactionErr := checkTransactionalID(req)
+	verified, transactionErr := h.verifyProduce(ctx, req)
 	for i := range req.Topics {
 		t, topic := &req.Topics[i], &resp.Topics[i]
 		topic.Topic, topic.TopicID = t.Topic, t.TopicID
@@ -48,7 +49,7 @@ func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.Produce
 			answer.Partition = sent.Partition
 			receipt, err := replica.Receipt{}, transactionErr
 			if err == nil {
-				receipt, err = h.produceTo(call, req, t, sent, answer)
+				receipt, err = h.produceTo(call, req, verified, t, sent, answer)
 			}
 			if err != nil {
 				refuseBatch(answer, req.Version, err)
@@ -76,7 +77,7 @@ func (h *Handlers) produce(_ context.Context, call *wire.Call, req *kmsg.Produce
 }
 
 func (h *Handlers) produceTo(
-	call *wire.Call, req *kmsg.ProduceRequest, t *kmsg.ProduceRequestTopic,
+	call *wire.Call, req *kmsg.ProduceRequest, verified *verification, t *kmsg.ProduceRequestTopic,
 	sent *kmsg.ProduceRequestTopicPartition, answer *kmsg.ProduceResponseTopicPartition,
 ) (replica.Receipt, error) {
 	p, err := h.leader(req.Version >= 13, t.Topic, t.TopicID, sent.Partition)
@@ -90,13 +91,18 @@ func (h *Handlers) produceTo(
 		return replica.Receipt{}, errcode.New(kerr.InvalidRequiredAcks, "acks must be 0, 1 or -1, not %d", req.Acks)
 	case metadata.Internal(p.Topic()):
 		return replica.Receipt{}, errcode.New(kerr.InvalidTopicException, "only the broker writes to %s", p.Topic())
-	case transactional(sent.Records):
-		return replica.Receipt{}, errcode.New(kerr.InvalidTxnState, "transactions are not supported")
 	}
-	receipt, err := p.Produce(sent.Records, replica.AppendOptions{
+	options := replica.AppendOptions{
 		AcksAll: req.Acks == acksAll, LeaderEpoch: replica.AnyEpoch, RefuseZstd: req.Version < 7,
 		FirstBatchFailed: firstBatchFailed(call, sent.Records),
-	})
+	}
+	if transactional(sent.Records) {
+		if options.Guard, err = verified.outcome(p, sent.Partition, kerr.NotEnoughReplicas); err != nil {
+			return replica.Receipt{}, err
+		}
+		options.EpochPerTransaction = !verified.VerifyOnly
+	}
+	receipt, err := p.Produce(sent.Records, options)
 	answer.BaseOffset, answer.LogAppendTime = receipt.BaseOffset, receipt.LogAppendTime
 	if err == nil || !slices.Contains(withoutLogStart, errcode.Of(err)) {
 		answer.LogStartOffset = p.LogStart()
@@ -107,20 +113,6 @@ func (h *Handlers) produceTo(
 // withoutLogStart lists the failed appends for which Kafka leaves out where the log starts.
 var withoutLogStart = []int16{
 	kerr.CorruptMessage.Code, kerr.MessageTooLarge.Code, kerr.RecordListTooLarge.Code, kerr.NotLeaderForPartition.Code, kerr.KafkaStorageError.Code,
-}
-
-func transactional(records []byte) bool {
-	return len(records) >= batch.HeaderSize && batch.Batch(records).Transactional()
-}
-
-// checkTransactionalID refuses a whole request if it has a transactional batch and names no transaction.
-func checkTransactionalID(req *kmsg.ProduceRequest) error {
-	for i := 0; i < len(req.Topics) && req.TransactionID == nil; i++ {
-		if slices.ContainsFunc(req.Topics[i].Partitions, func(p kmsg.ProduceRequestTopicPartition) bool { return transactional(p.Records) }) {
-			return errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
-		}
-	}
-	return nil
 }
 
 func (h *Handlers) settle(call wire.Call, waiting []unsettled, reply wire.Reply, resp *kmsg.ProduceResponse, timeout time.Duration) wire.Reply {

@@ -22,6 +22,10 @@ type AppendOptions struct {
 	FirstBatchFailed bool
 	// RefuseZstd is for clients too old to read it back.
 	RefuseZstd bool
+
+	// Guard lets a batch open a transaction, and EpochPerTransaction says that it follows transaction.version 2.
+	Guard               log.Guard
+	EpochPerTransaction bool
 }
 
 // Receipt is an append that may still have to be synced or replicated.
@@ -45,7 +49,7 @@ func (p *Partition) Produce(records []byte, o AppendOptions) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	return p.append(b, o, now)
+	return p.append(b, o, now, false)
 }
 
 // Append appends a batch that the broker built itself.
@@ -53,43 +57,79 @@ func (p *Partition) Append(b batch.Batch, o AppendOptions) (Receipt, error) {
 	if limit := p.settings.Load().rules.MaxBytes; len(b) > limit {
 		return Receipt{}, errcode.New(kerr.MessageTooLarge, "a batch of %d bytes is above max.message.bytes, %d", len(b), limit)
 	}
-	return p.append(b, o, time.Now())
+	return p.append(b, o, time.Now(), true)
 }
 
-func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time) (Receipt, error) {
+// Guard says whether a producer's transaction is open here. If not, its coordinator must confirm it, after this call.
+func (p *Partition) Guard(producerID int64, epoch int16) (_ log.Guard, open bool) {
+	return p.log.Guard(producerID, epoch)
+}
+
+// AppendMarker ends a producer's transaction in this partition.
+func (p *Partition) AppendMarker(m batch.Marker, o AppendOptions) (Receipt, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.serving(o.LeaderEpoch); errors.Is(err, kerr.NotLeaderForPartition) {
+	if err := p.mayAppend(o); err != nil {
 		return Receipt{}, err
-	} else if err != nil {
-		return Receipt{}, kerr.NotLeaderForPartition
 	}
-	if o.AcksAll && len(p.state.ISR) < p.state.MinISR {
-		return Receipt{}, p.tooFewReplicas(kerr.NotEnoughReplicas)
+	now := time.Now()
+	appended, err := p.log.AppendMarker(m, log.AppendOptions{LeaderEpoch: p.state.LeaderEpoch, Now: now, EpochPerTransaction: o.EpochPerTransaction})
+	if err != nil {
+		return Receipt{}, err
 	}
-	appended, err := p.log.Append(b, log.AppendOptions{LeaderEpoch: p.state.LeaderEpoch, Now: now, FirstBatchFailed: o.FirstBatchFailed})
+	return p.appended(appended, o, now), nil
+}
+
+func (p *Partition) append(b batch.Batch, o AppendOptions, now time.Time, fromCoordinator bool) (Receipt, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.mayAppend(o); err != nil {
+		return Receipt{}, err
+	}
+	appended, err := p.log.Append(b, log.AppendOptions{
+		LeaderEpoch: p.state.LeaderEpoch, Now: now, FirstBatchFailed: o.FirstBatchFailed,
+		Guard: o.Guard, EpochPerTransaction: o.EpochPerTransaction, FromCoordinator: fromCoordinator,
+	})
 	if err != nil {
 		return Receipt{}, err
 	}
 	if !appended.Duplicate {
 		p.traffic.bytesIn.Add(int64(len(b)))
 		p.traffic.recordsIn.Add(int64(b.RecordCount()))
-		p.tracker.Appended(appended.End)
-		p.notify(followers)
 	}
-	if !appended.NeedsSync {
-		p.tracker.Durable(appended.End, now)
-		p.advance()
-	}
-	r := Receipt{
-		BaseOffset: appended.BaseOffset, End: appended.End, LogAppendTime: -1,
-		partition: p, leaderEpoch: p.state.LeaderEpoch,
-		needsSync: appended.NeedsSync, needsCopies: o.AcksAll && p.highWatermark < appended.End,
-	}
+	r := p.appended(appended, o, now)
 	if b.LogAppendTime() || appended.Duplicate { // Kafka reports a duplicate's time on any topic
 		r.LogAppendTime = appended.Timestamp
 	}
 	return r, nil
+}
+
+func (p *Partition) mayAppend(o AppendOptions) error {
+	switch err := p.serving(o.LeaderEpoch); {
+	case errors.Is(err, kerr.NotLeaderForPartition):
+		return err
+	case err != nil:
+		return kerr.NotLeaderForPartition
+	case o.AcksAll && len(p.state.ISR) < p.state.MinISR:
+		return p.tooFewReplicas(kerr.NotEnoughReplicas)
+	}
+	return nil
+}
+
+// appended tells the followers of a batch. The receipt for a duplicate waits as the original's did.
+func (p *Partition) appended(a log.Appended, o AppendOptions, now time.Time) Receipt {
+	if !a.Duplicate {
+		p.tracker.Appended(a.End)
+		p.notify(followers)
+	}
+	if !a.NeedsSync {
+		p.tracker.Durable(a.End, now)
+		p.advance()
+	}
+	return Receipt{
+		BaseOffset: a.BaseOffset, End: a.End, LogAppendTime: -1, partition: p, leaderEpoch: p.state.LeaderEpoch,
+		needsSync: a.NeedsSync, needsCopies: o.AcksAll && p.highWatermark < a.End,
+	}
 }
 
 func (p *Partition) tooFewReplicas(code *kerr.Error) error {

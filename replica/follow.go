@@ -56,8 +56,7 @@ func (p *Partition) take(asked peer.Wanted, answer peer.Answer, now time.Time) e
 		return err
 	}
 	if committed := min(answer.HighWatermark, appended.End); committed > p.highWatermark {
-		p.highWatermark = committed
-		p.notify(everyone)
+		p.commit(committed)
 	}
 	if start := min(answer.LogStart, p.highWatermark); start > bounds.Start {
 		return p.log.DeleteBefore(start)

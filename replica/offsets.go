@@ -19,6 +19,12 @@ func (p *Partition) committed(epoch int32) (highWatermark int64, settled bool, e
 	return p.highWatermark, p.highWatermark >= p.tracker.EpochStart, nil
 }
 
+func (p *Partition) lastStable() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.log.Stable(p.highWatermark)
+}
+
 // The timestamps that ask ListOffset for something other than a time.
 const (
 	Latest       int64 = -1
@@ -26,32 +32,42 @@ const (
 	MaxTimestamp int64 = -3
 )
 
+// OffsetQuery asks for an offset by time.
+type OffsetQuery struct {
+	Timestamp   int64
+	LeaderEpoch int32
+	// ReadCommitted takes the last stable offset for the end.
+	ReadCommitted bool
+}
+
 // ListOffset returns the first committed record at or after a timestamp. If there is none, all fields are -1.
-func (p *Partition) ListOffset(timestamp int64, leaderEpoch int32) (log.Found, error) {
+func (p *Partition) ListOffset(q OffsetQuery) (log.Found, error) {
 	none := log.Found{Offset: -1, Timestamp: -1, LeaderEpoch: -1}
-	highWatermark, settled, err := p.committed(leaderEpoch)
+	end, settled, err := p.committed(q.LeaderEpoch)
 	if err != nil {
 		return none, err
+	} else if q.ReadCommitted {
+		end = p.lastStable()
 	}
 	var found log.Found
-	switch timestamp {
+	switch q.Timestamp {
 	case Latest:
 		if !settled { // the end must never seem to go back (KIP-207)
 			return none, kerr.OffsetNotAvailable
 		}
-		return log.Found{Offset: highWatermark, Timestamp: -1, LeaderEpoch: p.log.EpochAt(p.log.Bounds().End)}, nil
+		return log.Found{Offset: end, Timestamp: -1, LeaderEpoch: p.log.EpochAt(p.log.Bounds().End)}, nil
 	case Earliest:
 		start := p.LogStart()
 		return log.Found{Offset: start, Timestamp: -1, LeaderEpoch: p.log.EpochAt(start)}, nil
 	case MaxTimestamp:
 		found, err = p.log.MaxTimestamp()
 	default:
-		found, err = p.log.OffsetForTime(timestamp)
+		found, err = p.log.OffsetForTime(q.Timestamp)
 	}
 	switch {
 	case err != nil:
 		return none, err
-	case found.Offset >= 0 && found.Offset < highWatermark:
+	case found.Offset >= 0 && found.Offset < end:
 		return found, nil
 	case !settled:
 		return none, kerr.OffsetNotAvailable

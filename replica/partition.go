@@ -169,9 +169,14 @@ func (p *Partition) Serving(leaderEpoch int32) error {
 // advance takes over the tracker's high watermark, under the lock.
 func (p *Partition) advance() {
 	if p.tracker.HighWatermark > p.highWatermark {
-		p.highWatermark = p.tracker.HighWatermark
-		p.notify(everyone)
+		p.commit(p.tracker.HighWatermark)
 	}
+}
+
+func (p *Partition) commit(highWatermark int64) {
+	p.highWatermark = highWatermark
+	p.log.Stable(highWatermark) // so that the log can forget the transactions that have ended below it
+	p.notify(everyone)
 }
 
 // await waits, without the lock, until a condition holds or fails. The condition runs under the lock, and only while

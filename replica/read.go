@@ -36,6 +36,8 @@ type ReadOptions struct {
 type Reader struct {
 	// Follower is nil for a consumer.
 	Follower *Follower
+	// ReadCommitted stops at the last stable offset, and lists the aborted transactions.
+	ReadCommitted bool
 	// AnyReplica lets a consumer read from a follower (KIP-392).
 	AnyReplica bool
 	// Rack, if set, has a leader send the consumer to a follower in that rack.
@@ -62,6 +64,9 @@ type Fetched struct {
 	// Throttled says that a follower can have more later.
 	Throttled               bool
 	LogStart, HighWatermark int64
+	// LastStable is where the oldest transaction begins that a failover could still find open.
+	LastStable int64
+	Aborted    []log.Aborted
 	// Diverging, if set, is where the reader's history leaves ours. There are no records then.
 	Diverging *log.EpochEnd
 	// Nearer, if set, is the broker that a consumer should read from instead. There are no records then.
@@ -94,9 +99,11 @@ func (p *Partition) Read(o ReadOptions) (Fetched, error) {
 	limit := fetched.HighWatermark
 	if o.Follower != nil {
 		limit = math.MaxInt64
+	} else if o.ReadCommitted {
+		limit = fetched.LastStable
 	}
-	slice, err := p.log.Read(log.ReadOptions{Offset: o.Offset, Limit: limit, MaxBytes: o.MaxBytes, AtLeastOne: o.AtLeastOne})
-	fetched.Records, fetched.More = slice.Records, slice.More
+	slice, err := p.log.Read(log.ReadOptions{Offset: o.Offset, Limit: limit, MaxBytes: o.MaxBytes, AtLeastOne: o.AtLeastOne, WithAborted: o.ReadCommitted})
+	fetched.Records, fetched.More, fetched.Aborted = slice.Records, slice.More, slice.Aborted
 	return fetched, err
 }
 
@@ -109,6 +116,7 @@ func (p *Partition) admit(o ReadOptions) (Fetched, error) {
 	}
 	bounds := p.log.Bounds()
 	fetched := Fetched{LogStart: bounds.Start, HighWatermark: max(p.highWatermark, bounds.Start)}
+	fetched.LastStable = p.log.Stable(fetched.HighWatermark)
 	if o.LastFetchedEpoch != AnyEpoch {
 		end := p.log.EndOfEpoch(o.LastFetchedEpoch)
 		if end.End < 0 || o.Offset < bounds.Start {

@@ -14,8 +14,8 @@ type Stats struct {
 	Partition int32
 	Leader    bool
 	// Offline says that the log cannot be read.
-	Offline                               bool
-	Size, LogStart, LogEnd, HighWatermark int64
+	Offline                                           bool
+	Size, LogStart, LogEnd, HighWatermark, LastStable int64
 
 	// The rest is set only on the leader. OutOfSync leaves out the replicas that a reassignment is still filling.
 	OutOfSync   int
@@ -78,7 +78,7 @@ func (p *Partition) stats(index int32) Stats {
 	bounds := p.log.Bounds()
 	s := Stats{
 		Topic: p.topic, Partition: index, Leader: p.tracker != nil, Offline: p.log.ReadErr() != nil,
-		Size: p.log.Size(), LogStart: bounds.Start, LogEnd: bounds.End, HighWatermark: p.highWatermark,
+		Size: p.log.Size(), LogStart: bounds.Start, LogEnd: bounds.End, HighWatermark: p.highWatermark, LastStable: p.log.Stable(p.highWatermark),
 	}
 	if s.Leader {
 		s.UnderMinISR = len(p.state.ISR) < p.state.MinISR

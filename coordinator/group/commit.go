@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm/klamm/coordinator/group/internal/offsets"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/internal/uuid"
 )
@@ -21,6 +22,8 @@ type CommitRequest struct {
 	// RetentionMs is how long to keep these offsets, or -1 to leave that to the broker.
 	RetentionMs int64
 	Offsets     []Offset
+	// Transaction is set for a TxnOffsetCommit.
+	Transaction *Transaction
 }
 
 // Offset is a group's position in one partition.
@@ -33,6 +36,8 @@ type Offset struct {
 	Metadata    string
 	// CommitMs is when it was committed. In a request, -1 means now.
 	CommitMs int64
+	// Err is why a fetch withholds it.
+	Err error
 }
 
 // Commit stores offsets, and waits until they are safe. An error applies to all of them; without one, refused holds
@@ -54,7 +59,7 @@ func (c *Coordinator) Commit(ctx context.Context, groupID string, req CommitRequ
 		if err := s.admit(g, growth); err != nil {
 			return err
 		}
-		s.writeOffsets(g, records, outcome)
+		s.writeOffsets(g, records, req.Transaction, outcome)
 		return nil
 	})
 	if err == nil {
@@ -69,6 +74,8 @@ func (c *Coordinator) Commit(ctx context.Context, groupID string, req CommitRequ
 func (s *shard) committingGroup(groupID string, req CommitRequest) (*group, error) {
 	g := s.groups[groupID]
 	switch {
+	case g != nil && req.Transaction != nil:
+		return g, g.members.AllowTransactionalCommit(req.Identity, req.Generation)
 	case g != nil:
 		defer s.setTimer(g)
 		return g, g.members.AllowCommit(time.Now(), req.Identity, req.Generation)
@@ -97,6 +104,10 @@ func (s *shard) offsetRecords(g *group, req CommitRequest) (records []record.Rec
 			commit.ExpireMs = expiryTime(nowMs, req.RetentionMs)
 		}
 		r := record.Offset{Group: g.id, TopicPartition: record.TopicPartition{Topic: o.Topic, Partition: o.Partition}, Commit: &commit}
+		if req.Transaction != nil {
+			records, growth = append(records, record.Pending{Offset: r, ProducerID: req.Transaction.ProducerID}), growth+offsets.HeldBytes(r)
+			continue
+		}
 		records = append(records, r)
 		growth += max(g.offsets.Growth(r), 0) // a request may repeat a partition, but frees its room only once
 	}
@@ -127,7 +138,7 @@ func javaLength(text string) int {
 	return units
 }
 
-func (s *shard) writeOffsets(g *group, records []record.Record, outcome chan<- error) {
+func (s *shard) writeOffsets(g *group, records []record.Record, t *Transaction, outcome chan<- error) {
 	settled := func(err error) {
 		if err != nil && !s.resigned {
 			s.c.warn("cannot store offsets", g.id, err)
@@ -136,7 +147,7 @@ func (s *shard) writeOffsets(g *group, records []record.Record, outcome chan<- e
 	}
 	if len(records) == 0 {
 		settled(nil)
-	} else if err := s.journal.Write(records, settled); err != nil {
+	} else if err := s.journal.WriteIn(t, records, settled); err != nil {
 		settled(err)
 	}
 }

@@ -145,9 +145,9 @@ func TestMemoryEqualsTheLogAfterConcurrentCommitsWithSlowAndFailingReceipts(t *t
 			f.log.set(faults{})
 			f.want(f.commit("g", f.at("u", 0, 1)), nil)
 
-			live, _ := f.AllOffsets(f.t.Context(), "g")
+			live, _ := f.AllOffsets(f.t.Context(), "g", Fetch{})
 			f.reload()
-			if loaded, err := f.AllOffsets(f.t.Context(), "g"); err != nil || !slices.Equal(live, loaded) {
+			if loaded, err := f.AllOffsets(f.t.Context(), "g", Fetch{}); err != nil || !slices.Equal(live, loaded) {
 				f.t.Fatalf("seed %d: memory had %v, but the log has %v (error %v)", seed, live, loaded, err)
 			}
 		})

@@ -17,16 +17,13 @@ package group
 import (
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
 	"github.com/klamm/klamm/coordinator/internal/javahash"
 	"github.com/klamm/klamm/coordinator/internal/journal"
+	"github.com/klamm/klamm/coordinator/internal/shards"
 	"github.com/klamm/klamm/internal/metadata"
-	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/replica"
 )
 
@@ -55,7 +52,6 @@ type Config struct {
 
 // Coordinator serves the groups whose partitions this broker leads.
 type Coordinator struct {
-	brokerID int32
 	config   Config
 	classic  classic.Config
 	logger   *slog.Logger
@@ -63,19 +59,15 @@ type Coordinator struct {
 	budget   budget
 	warnings warnings
 
-	shards  atomic.Pointer[[]*shard] // by partition, and nil where another broker leads
+	shards  shards.Table[shard]
 	workers sync.WaitGroup
-
-	mu     sync.Mutex // orders Apply and Close
-	closed bool
 }
 
 // New returns a Coordinator that serves no group until Apply gives it partitions.
 func New(options Options) *Coordinator {
 	c := &Coordinator{
-		brokerID: options.BrokerID,
-		config:   options.Config,
-		logger:   options.Logger,
+		config: options.Config,
+		logger: options.Logger,
 		classic: classic.Config{
 			InitialRebalanceDelay: options.Config.InitialRebalanceDelay,
 			MaxMembers:            min(options.Config.MaxSize, maxMembers),
@@ -87,7 +79,7 @@ func New(options Options) *Coordinator {
 		},
 	}
 	c.budget.setLimits(options.Config)
-	c.shards.Store(new([]*shard))
+	c.shards = shards.Table[shard]{Topic: metadata.OffsetsTopic, BrokerID: options.BrokerID, TakeOver: c.takeOver, Resign: (*shard).resign}
 	return c
 }
 
@@ -96,54 +88,11 @@ func PartitionFor(groupID string, partitions int32) int32 {
 	return javahash.Partition(groupID, partitions)
 }
 
-// term is one spell of leading a partition. Anything may have been written between two of them.
-type term struct {
-	topic       uuid.UUID
-	leaderEpoch int32
-}
-
 // Apply takes over and gives up partitions, and deletes the offsets of deleted topics. The replicas must have applied
 // the delta first, and requests may see its image only afterwards. It does not wait for loading or replication.
 func (c *Coordinator) Apply(delta metadata.Delta) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return
-	}
-	topic := delta.After.Topic(metadata.OffsetsTopic)
-	var shards []*shard
-	if topic != nil {
-		shards = make([]*shard, topic.PartitionCount())
-	}
 	deleted := deletedTopics(delta)
-	for _, s := range *c.shards.Load() {
-		if s == nil {
-			continue
-		}
-		if now, leading := c.termOf(topic, s.partition); leading && now == s.term {
-			s.follow(delta.After, deleted)
-			shards[s.partition] = s
-		} else {
-			s.resign()
-		}
-	}
-	for partition := range int32(len(shards)) {
-		if now, leading := c.termOf(topic, partition); leading && shards[partition] == nil {
-			shards[partition] = c.takeOver(partition, now, delta.After)
-		}
-	}
-	c.shards.Store(&shards)
-}
-
-func (c *Coordinator) termOf(topic *metadata.Topic, partition int32) (_ term, leading bool) {
-	if topic == nil {
-		return term{}, false
-	}
-	p := topic.Partition(partition)
-	if p == nil || p.Leader != c.brokerID {
-		return term{}, false
-	}
-	return term{topic: topic.ID, leaderEpoch: p.LeaderEpoch}, true
+	c.shards.Apply(delta.After, func(s *shard) { s.follow(delta.After, deleted) })
 }
 
 // deletedTopics includes those that were made again within the delta.
@@ -159,22 +108,6 @@ func deletedTopics(delta metadata.Delta) map[string]bool {
 
 // Close answers every waiting request with NOT_COORDINATOR, and waits for the coordinator's goroutines.
 func (c *Coordinator) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	for _, s := range *c.shards.Swap(new([]*shard)) {
-		if s != nil {
-			s.resign()
-		}
-	}
+	c.shards.Close()
 	c.workers.Wait()
-}
-
-func (c *Coordinator) shardOf(groupID string) (*shard, error) {
-	if shards := *c.shards.Load(); len(shards) > 0 {
-		if s := shards[PartitionFor(groupID, int32(len(shards)))]; s != nil {
-			return s, nil
-		}
-	}
-	return nil, kerr.NotCoordinator
 }

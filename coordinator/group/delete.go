@@ -107,6 +107,9 @@ func (s *shard) storedOffsets(g *group) map[TopicPartition]bool {
 			stored[o.TopicPartition] = true
 		}
 	}
+	for tp := range s.unstable(g.id) {
+		stored[tp] = true
+	}
 	return stored
 }
 

@@ -37,10 +37,7 @@ func (c *Coordinator) Describe(ctx context.Context, groupID string) (Description
 // List returns the groups of this broker, sorted by id. It fails while some of them are not loaded.
 func (c *Coordinator) List(ctx context.Context) ([]Listing, error) {
 	var listings []Listing
-	for _, s := range *c.shards.Load() {
-		if s == nil {
-			continue
-		}
+	for s := range c.shards.All() {
 		err := s.serve(ctx, func(s *shard) error {
 			for id, g := range s.groups {
 				listings = append(listings, Listing{ID: id, Type: "classic", State: string(g.members.State()), ProtocolType: g.members.ProtocolType()})

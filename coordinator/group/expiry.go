@@ -75,7 +75,7 @@ func offsetTombstone(g *group, topic string, partition int32) record.Offset {
 	return record.Offset{Group: g.id, TopicPartition: TopicPartition{Topic: topic, Partition: partition}}
 }
 
-// busyKeys are those with a write on its way. What memory holds for them is out of date, and a tombstone would land
+// busyKeys are those with a write on its way, or in a transaction. What memory holds for them is out of date, and a tombstone would land
 // behind that write and delete it, so they wait for the next sweep.
 type busyKeys struct {
 	offsets map[record.Offset]bool // as their tombstones
@@ -84,11 +84,20 @@ type busyKeys struct {
 
 func (s *shard) unapplied() busyKeys {
 	busy := busyKeys{offsets: map[record.Offset]bool{}, groups: map[string]bool{}}
+	held := func(groupID string, tp TopicPartition) {
+		busy.offsets[record.Offset{Group: groupID, TopicPartition: tp}], busy.groups[groupID] = true, true
+	}
+	for _, g := range s.groups {
+		for tp := range g.offsets.Held() {
+			held(g.id, tp)
+		}
+	}
 	for r := range s.journal.Unapplied() {
 		switch r := r.(type) {
+		case record.Pending:
+			held(r.Group, r.TopicPartition)
 		case record.Offset:
-			r.Commit = nil
-			busy.offsets[r], busy.groups[r.Group] = true, true
+			held(r.Group, r.TopicPartition)
 		case record.Group:
 			busy.groups[r.Group] = true
 		}

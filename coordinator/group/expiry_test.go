@@ -162,7 +162,7 @@ func TestCommitThatRacesTheDeletionNeverCountsForTheNewTopic(t *testing.T) {
 		f.log.release(nil)
 		f.want(<-answer, nil)
 		f.wantOffset("g", "t", -1)
-		if all, err := f.AllOffsets(f.t.Context(), "g"); len(all) > 0 || err != nil {
+		if all, err := f.AllOffsets(f.t.Context(), "g", Fetch{}); len(all) > 0 || err != nil {
 			f.t.Errorf("all offsets are %v, %v", all, err)
 		}
 		f.want(f.commit("g", old), kerr.UnknownTopicOrPartition)

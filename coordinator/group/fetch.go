@@ -12,9 +12,15 @@ import (
 // TopicPartition names a partition.
 type TopicPartition = record.TopicPartition
 
+// Fetch says which offsets of a group to return.
+type Fetch struct {
+	// Stable refuses a partition with UNSTABLE_OFFSET_COMMIT while a transaction may move its offset.
+	Stable bool
+}
+
 // Offsets returns a group's position in each of the partitions. Where it has none, as when the group or the topic
 // does not exist, the offset and the leader epoch are -1.
-func (c *Coordinator) Offsets(ctx context.Context, groupID string, partitions []TopicPartition) ([]Offset, error) {
+func (c *Coordinator) Offsets(ctx context.Context, groupID string, partitions []TopicPartition, how Fetch) ([]Offset, error) {
 	var found []Offset
 	err := c.withShard(ctx, groupID, func(s *shard) error {
 		g := s.groups[groupID]
@@ -28,13 +34,27 @@ func (c *Coordinator) Offsets(ctx context.Context, groupID string, partitions []
 				found[i] = offsetOf(tp, commit)
 			}
 		}
+		s.withhold(groupID, found, how)
 		return nil
 	})
 	return found, err
 }
 
+// withhold blanks the offsets that are not stable, if those are asked for.
+func (s *shard) withhold(groupID string, found []Offset, how Fetch) {
+	if !how.Stable {
+		return
+	}
+	unstable := s.unstable(groupID)
+	for i, o := range found {
+		if err := unstable[TopicPartition{Topic: o.Topic, Partition: o.Partition}]; err != nil {
+			found[i] = Offset{Topic: o.Topic, TopicID: o.TopicID, Partition: o.Partition, Offset: -1, LeaderEpoch: -1, CommitMs: -1, Err: err}
+		}
+	}
+}
+
 // AllOffsets returns every position of a group, sorted by topic and partition.
-func (c *Coordinator) AllOffsets(ctx context.Context, groupID string) ([]Offset, error) {
+func (c *Coordinator) AllOffsets(ctx context.Context, groupID string, how Fetch) ([]Offset, error) {
 	var found []Offset
 	err := c.withShard(ctx, groupID, func(s *shard) error {
 		g := s.groups[groupID]
@@ -44,6 +64,7 @@ func (c *Coordinator) AllOffsets(ctx context.Context, groupID string) ([]Offset,
 		for tp, commit := range s.liveOffsets(g) {
 			found = append(found, offsetOf(tp, commit))
 		}
+		s.withhold(groupID, found, how)
 		return nil
 	})
 	slices.SortFunc(found, func(a, b Offset) int {
@@ -71,10 +92,7 @@ type Position struct {
 func (c *Coordinator) Positions() iter.Seq[Position] {
 	return func(yield func(Position) bool) {
 		var positions []Position
-		for _, s := range *c.shards.Load() {
-			if s == nil {
-				continue
-			}
+		for s := range c.shards.All() {
 			positions = s.appendPositions(positions[:0])
 			for _, p := range positions {
 				if !yield(p) {

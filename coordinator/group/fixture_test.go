@@ -22,6 +22,7 @@ import (
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log"
 )
 
 const (
@@ -70,7 +71,11 @@ func (l *fakeLog) set(f faults) {
 	l.faults = f
 }
 
-func (l *fakeLog) Append(b batch.Batch) (journal.Receipt, error) {
+func (l *fakeLog) AppendMarker(m batch.Marker, _ bool) (journal.Receipt, error) {
+	return l.Append(m.Build(time.Now().UnixMilli()), log.Guard{})
+}
+
+func (l *fakeLog) Append(b batch.Batch, _ log.Guard) (journal.Receipt, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.refuse != nil {
@@ -139,7 +144,7 @@ func (l *fakeLog) liveKeys() int {
 func (l *fakeLog) plant(key, value []byte) {
 	var builder batch.Builder
 	builder.Add(0, key, value)
-	_, _ = l.Append(builder.Build())
+	_, _ = l.Append(builder.Build(), log.Guard{})
 }
 
 type logLines struct {
@@ -255,7 +260,7 @@ func (f *fixture) commitAs(groupID string, m JoinResult, offsets ...Offset) erro
 }
 
 func (f *fixture) fetch(groupID, topic string) (int64, error) {
-	found, err := f.Offsets(f.t.Context(), groupID, []record.TopicPartition{{Topic: topic}})
+	found, err := f.Offsets(f.t.Context(), groupID, []record.TopicPartition{{Topic: topic}}, Fetch{})
 	if err != nil {
 		return 0, err
 	}

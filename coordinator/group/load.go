@@ -1,100 +1,34 @@
 package group
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/coordinator/internal/journal"
+	"github.com/klamm/klamm/coordinator/internal/shards"
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
 )
 
-const (
-	// loadPatience is how long after an election requests wait for the load. Most loads take far less than the
-	// pause that a client makes after COORDINATOR_LOAD_IN_PROGRESS.
-	loadPatience = 2 * time.Second
-	// reloadPause follows a load that failed, which may be for a passing reason such as a lack of descriptors.
-	reloadPause = 30 * time.Second
-)
-
 // takeOver begins a term. The shard serves at once if its partition is empty, and otherwise when it has been loaded.
-func (c *Coordinator) takeOver(partition int32, t term, image *metadata.Image) *shard {
-	ctx, cancel := context.WithCancel(context.Background())
+func (c *Coordinator) takeOver(partition, leaderEpoch int32, image *metadata.Image) *shard {
 	s := &shard{
-		c: c, partition: partition, term: t, log: c.openLog(partition, t.leaderEpoch),
-		loadEnded: make(chan struct{}), patience: time.Now().Add(loadPatience), stopLoad: cancel,
-		image: image, groups: map[string]*group{},
+		c: c, partition: partition, log: c.openLog(partition, leaderEpoch),
+		image: image, groups: map[string]*group{}, pending: map[int64]map[string]bool{},
 	}
 	s.journal = journal.New(journal.Options[record.Record]{
 		Log: s.log, Lock: &s.mu, Workers: &c.workers, Timeout: c.config.CommitTimeout, Apply: s.apply,
 	})
-	if isEmpty(s.log) {
-		close(s.loadEnded)
-		return s
+	if !shards.Empty(s.log) {
+		s.unavailable = kerr.CoordinatorLoadInProgress
+		s.load = shards.StartLoad(s.log, &c.workers, func(b batch.Batch) error { return s.replayBatch(b, image) }, s.endLoad)
 	}
-	s.unavailable = kerr.CoordinatorLoadInProgress
-	c.workers.Go(func() { s.load(ctx, image) })
 	return s
-}
-
-func isEmpty(log journal.Log) bool {
-	for range log.Replay() { //nolint:errcheck // a log that fails is not empty, and its load reports why
-		return false
-	}
-	return true
-}
-
-func (s *shard) awaitLoad(ctx context.Context) {
-	select {
-	case <-s.loadEnded:
-		return
-	default:
-	}
-	ctx, cancel := context.WithDeadline(ctx, s.patience)
-	defer cancel()
-	select {
-	case <-s.loadEnded:
-	case <-ctx.Done():
-	}
-}
-
-func (s *shard) load(ctx context.Context, image *metadata.Image) {
-	release := sync.OnceFunc(func() { close(s.loadEnded) })
-	for {
-		err := s.log.AwaitCommitted(ctx) // or an offset could be read, and be gone after the next election
-		if err == nil {
-			err = s.replay(image)
-		}
-		s.endLoad(err)
-		release()
-		if err == nil {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(reloadPause):
-		}
-	}
-}
-
-func (s *shard) replay(image *metadata.Image) error {
-	for b, err := range s.log.Replay() {
-		if err == nil {
-			err = s.replayBatch(b, image)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *shard) replayBatch(b batch.Batch, image *metadata.Image) error {
@@ -103,12 +37,21 @@ func (s *shard) replayBatch(b batch.Batch, image *metadata.Image) error {
 	if s.resigned {
 		return kerr.NotCoordinator
 	}
+	if b.Control() {
+		if m, ok := b.Marker(); ok {
+			s.apply(record.Marker(m))
+		}
+		return nil
+	}
 	var unreadable error
 	err := b.Walk(func(stored batch.Record) bool {
 		r, err := record.Decode(stored.Key, stored.Value)
 		switch {
 		case err == nil:
 			adoptTopicID(r, image)
+			if o, ok := r.(record.Offset); ok && o.Commit != nil && b.Transactional() {
+				r = record.Pending{Offset: o, ProducerID: b.ProducerID()}
+			}
 			s.apply(r)
 		case !errors.Is(err, record.ErrOtherKind):
 			unreadable = fmt.Errorf("record at offset %d: %w", stored.Offset, err)
@@ -131,7 +74,7 @@ func adoptTopicID(r record.Record, image *metadata.Image) {
 func (s *shard) endLoad(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.resigned || errors.Is(err, kerr.NotLeaderForPartition) { // or it is about to
+	if s.resigned {
 		return
 	}
 	if err != nil {

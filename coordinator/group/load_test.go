@@ -8,6 +8,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm/klamm/coordinator/internal/shards"
+
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 )
 
@@ -17,7 +19,7 @@ func (f *fixture) commitTwice() {
 
 func TestEmptyShardServesAtOnceAndHoldsNoTimer(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		s := (*f.shards.Load())[0]
+		s, _ := f.shards.At(0)
 		if s.unavailable != nil || s.sweeper != nil {
 			f.t.Fatalf("a new shard has error %v and timer %v", s.unavailable, s.sweeper)
 		}
@@ -52,8 +54,8 @@ func TestNothingIsServedUntilTheWholeLogIsLoaded(t *testing.T) {
 		f.want(f.commit("g", f.at("t", 0, 3)), kerr.CoordinatorLoadInProgress)
 		f.want(f.join("g", consumer("", session)).Err, kerr.CoordinatorLoadInProgress)
 		f.want(f.heartbeat("g", JoinResult{MemberID: "m"}), nil)
-		if waited := time.Since(start); waited != loadPatience {
-			f.t.Errorf("the requests waited %v in all, want %v", waited, loadPatience)
+		if waited := time.Since(start); waited != shards.Patience {
+			f.t.Errorf("the requests waited %v in all, want %v", waited, shards.Patience)
 		}
 		pass(time.Minute)
 		f.wantOffset("g", "t", 2)
@@ -121,7 +123,7 @@ func TestFailedLoadServesNothingAndIsTriedAgain(t *testing.T) {
 			f.t.Error("the cause was not logged once")
 		}
 		f.log.set(faults{})
-		pass(reloadPause)
+		pass(shards.ReloadPause)
 		f.wantOffset("g", "t", 2)
 	})
 }

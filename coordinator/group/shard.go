@@ -11,6 +11,7 @@ import (
 	"github.com/klamm/klamm/coordinator/group/internal/offsets"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/coordinator/internal/journal"
+	"github.com/klamm/klamm/coordinator/internal/shards"
 	"github.com/klamm/klamm/internal/metadata"
 )
 
@@ -18,12 +19,8 @@ import (
 type shard struct {
 	c         *Coordinator
 	partition int32
-	term      term
 	log       journal.Log
-
-	loadEnded chan struct{} // closed when requests need wait no longer
-	patience  time.Time     // until when they wait for that
-	stopLoad  context.CancelFunc
+	load      *shards.Load
 
 	mu          sync.Mutex
 	unavailable error // why requests are refused, or nil while they are served
@@ -31,7 +28,8 @@ type shard struct {
 	image       *metadata.Image
 	journal     *journal.Journal[record.Record]
 	groups      map[string]*group
-	sweeper     *time.Timer // set while there are groups
+	pending     map[int64]map[string]bool // the groups that each producer's open transaction has offsets in
+	sweeper     *time.Timer               // set while there are groups
 	joins       waiters[JoinResult]
 	syncs       waiters[SyncResult]
 }
@@ -49,7 +47,7 @@ type group struct {
 
 // withShard runs do under the lock of the group's shard.
 func (c *Coordinator) withShard(ctx context.Context, groupID string, do func(*shard) error) error {
-	s, err := c.shardOf(groupID)
+	s, err := c.shards.For(groupID)
 	if err != nil {
 		return err
 	}
@@ -57,7 +55,7 @@ func (c *Coordinator) withShard(ctx context.Context, groupID string, do func(*sh
 }
 
 func (s *shard) serve(ctx context.Context, do func(*shard) error) error {
-	s.awaitLoad(ctx)
+	s.load.Await(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unavailable != nil {
@@ -81,6 +79,10 @@ func (s *shard) apply(r record.Record) {
 		s.charge(g)
 	case record.Group:
 		s.applyGroup(r)
+	case record.Pending:
+		s.applyPending(r)
+	case record.Marker:
+		s.applyMarker(r)
 	}
 }
 
@@ -156,7 +158,7 @@ func (s *shard) resign() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.resigned, s.unavailable = true, kerr.NotCoordinator
-	s.stopLoad()
+	s.load.Stop()
 	s.joins.answerAll(classic.RefuseJoin("", kerr.NotCoordinator))
 	s.syncs.answerAll(SyncResult{Err: kerr.NotCoordinator})
 	s.journal.Close()
@@ -164,6 +166,7 @@ func (s *shard) resign() {
 }
 
 func (s *shard) forgetAll() {
+	clear(s.pending)
 	for _, g := range s.groups {
 		s.forget(g)
 	}

@@ -1,4 +1,3 @@
-// Package txn gives producers their ids.
 package txn
 
 import (

@@ -18,15 +18,20 @@ func (m *Member) control(ctx context.Context) {
 		defer ticker.Stop()
 		rebalance = ticker.C
 	}
-	factor := int(config.OffsetsTopicReplication.Of(m.settings))
-	widen := func(d *metadata.Draft) error { return controller.Widen(d, metadata.OffsetsTopic, factor) }
+	widen := func(d *metadata.Draft) error {
+		if err := controller.Widen(d, metadata.OffsetsTopic, int(config.OffsetsTopicReplication.Of(m.settings))); err != nil {
+			return err
+		}
+		return controller.Widen(d, metadata.TransactionsTopic, int(config.TransactionsTopicReplication.Of(m.settings)))
+	}
 
 	for done := metadata.Empty(); ; {
 		v := m.view.Load()
 		inOffice := v.image.Controller.ID == m.self.ID
 		// Whoever changed the brokers may have stopped halfway through the elections.
 		if inOffice && ((metadata.Delta{Before: done, After: v.image}).BrokersChanged() ||
-			done.Topic(metadata.OffsetsTopic) != v.image.Topic(metadata.OffsetsTopic)) {
+			done.Topic(metadata.OffsetsTopic) != v.image.Topic(metadata.OffsetsTopic) ||
+			done.Topic(metadata.TransactionsTopic) != v.image.Topic(metadata.TransactionsTopic)) {
 			if m.commitIfAny(ctx, controller.Settle) == nil && m.commitIfAny(ctx, widen) == nil {
 				done = v.image
 			} else {

@@ -117,3 +117,17 @@ var (
 	OffsetsTopicReplication  = broker("offsets.topic.replication.factor", shortFrom(1), "3", "The replicas of __consumer_offsets; fewer while there are fewer brokers.")
 	OffsetsTopicSegmentBytes = broker("offsets.topic.segment.bytes", intFrom(1<<20), "104857600", "segment.bytes of __consumer_offsets, when it is created.")
 )
+
+// Transactions.
+var (
+	MaxTransactionTimeout = broker("transaction.max.timeout.ms", intMillis(1), "900000", "The longest transaction.timeout.ms that a producer may ask for.")
+	TransactionalIDExpiry = broker("transactional.id.expiration.ms", intMillis(1), "604800000", "How long an unused transactional id is kept.")
+	TransactionCheck      = broker("transaction.abort.timed.out.transaction.cleanup.interval.ms", intMillis(1), "10000",
+		"How often transactions that have timed out, and ids that have expired, are looked for.")
+	MaxTransactionBytes = broker("klamm.transactions.max.bytes", longFrom(1), "134217728", "The most memory for the transactional ids that one broker coordinates.")
+
+	TransactionsTopicPartitions   = broker("transaction.state.log.num.partitions", int32From(1), "50", "The partitions of __transaction_state, when it is created.")
+	TransactionsTopicReplication  = broker("transaction.state.log.replication.factor", shortFrom(1), "3", "The replicas of __transaction_state; fewer while there are fewer brokers.")
+	TransactionsTopicMinISR       = broker("transaction.state.log.min.isr", intFrom(1), "2", "min.insync.replicas of __transaction_state, when it is created.")
+	TransactionsTopicSegmentBytes = broker("transaction.state.log.segment.bytes", intFrom(1<<20), "104857600", "segment.bytes of __transaction_state, when it is created.")
+)

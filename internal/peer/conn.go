@@ -41,6 +41,10 @@ type Conn struct {
 // Dial connects to a broker of the image, and checks that the one who answers is that broker. Each call must be
 // answered within the timeout. The connection ends with ctx.
 func Dial(ctx context.Context, image *metadata.Image, id int32, timeout time.Duration) (*Conn, error) {
+	return dial(ctx, ctx, image, id, timeout)
+}
+
+func dial(ctx, lifetime context.Context, image *metadata.Image, id int32, timeout time.Duration) (*Conn, error) {
 	b := image.Broker(id)
 	if b == nil {
 		return nil, fmt.Errorf("broker %d is not registered", id)
@@ -52,7 +56,8 @@ func Dial(ctx context.Context, image *metadata.Image, id int32, timeout time.Dur
 		return nil, err
 	}
 	c := &Conn{socket: socket, clusterID: image.Cluster.ID, id: id, timeout: timeout}
-	c.detach = context.AfterFunc(ctx, func() { _ = socket.Close() })
+	c.detach = context.AfterFunc(lifetime, c.abort)
+	defer context.AfterFunc(ctx, c.abort)()
 	if _, err := c.Revision(); err != nil {
 		c.Close()
 		return nil, err
@@ -63,9 +68,12 @@ func Dial(ctx context.Context, image *metadata.Image, id int32, timeout time.Dur
 // Close ends the connection. Records that came through it are no longer valid.
 func (c *Conn) Close() {
 	c.detach()
-	_ = c.socket.Close()
+	c.abort()
 	c.releaseResponse()
 }
+
+// abort may be called during a call.
+func (c *Conn) abort() { _ = c.socket.Close() }
 
 func (c *Conn) releaseResponse() {
 	if c.response != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/klamm/klamm/log"
 )
 
-// MaxChanges is how many partitions one fetch may add, move or forget, so that it fits the limit on a request.
-const MaxChanges = 10_000
+// MaxChanges is how many partitions one fetch may add, move or forget, so that the leader takes it as a small request.
+const MaxChanges = 5000
 
 // Wanted is where a follower's log ends.
 type Wanted struct {

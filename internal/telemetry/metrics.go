@@ -93,6 +93,17 @@ var metrics = []metric{
 		perLog(func(p replica.Stats) int64 { return p.LogEnd })},
 	{"klamm_log_high_watermark", gauge, "The offset below which consumers can read.",
 		perLog(func(p replica.Stats) int64 { return p.HighWatermark })},
+	{"klamm_log_last_stable_offset", gauge, "The offset below which read_committed consumers can read.",
+		perLog(func(p replica.Stats) int64 { return p.LastStable })},
+
+	{"klamm_transactions_open", gauge, "Transactions that the broker coordinates, and that have begun and not ended.",
+		perBroker(func(s *snapshot) int64 { return s.transactions.Open })},
+	{"klamm_transactions_committed_total", counter, "Transactions committed.",
+		perBroker(func(s *snapshot) int64 { return s.transactions.Committed })},
+	{"klamm_transactions_aborted_total", counter, "Transactions aborted.",
+		perBroker(func(s *snapshot) int64 { return s.transactions.Aborted })},
+	{"klamm_transactions_timed_out_total", counter, "Those of them that were open for longer than their timeout.",
+		perBroker(func(s *snapshot) int64 { return s.transactions.TimedOut })},
 
 	{"klamm_group_committed_offset", gauge, "The offset that the group last committed.",
 		series{positionLabels, committedOffsets}},

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
@@ -20,14 +21,15 @@ const maxPositions = 100_000
 
 // Broker is where the figures of one broker come from. Each scrape calls each function once.
 type Broker struct {
-	ID         int32
-	Wire       *WireCounters
-	Image      func() *metadata.Image
-	Events     func() replica.Events
-	Partitions func() iter.Seq[replica.Stats]
-	Topics     func() iter.Seq[replica.Traffic]
-	Positions  func() iter.Seq[group.Position]
-	Cleaner    func() log.CleanerStats
+	ID           int32
+	Wire         *WireCounters
+	Image        func() *metadata.Image
+	Events       func() replica.Events
+	Partitions   func() iter.Seq[replica.Stats]
+	Topics       func() iter.Seq[replica.Traffic]
+	Positions    func() iter.Seq[group.Position]
+	Transactions func() txn.Stats
+	Cleaner      func() log.CleanerStats
 }
 
 type registered struct {
@@ -56,6 +58,7 @@ type snapshot struct {
 	topics           []replica.Traffic
 	positions        []group.Position
 	omittedPositions int64
+	transactions     txn.Stats
 	cleaner          log.CleanerStats
 
 	// highWatermarks is shared by all brokers: a group's coordinator need not hold what the group reads.
@@ -77,7 +80,7 @@ func (bs *brokers) snapshots() []*snapshot {
 			broker: b.label(), wire: b.Wire, cleaner: b.Cleaner(), highWatermarks: highWatermarks,
 			partitions: slices.Collect(b.Partitions()), topics: slices.Collect(b.Topics()),
 		}
-		s.image, s.events = b.Image(), b.Events()
+		s.image, s.events, s.transactions = b.Image(), b.Events(), b.Transactions()
 		s.controller = s.image.Controller.ID == b.ID
 		for p := range b.Positions() {
 			if len(s.positions) < maxPositions {

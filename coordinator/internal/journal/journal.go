@@ -20,6 +20,7 @@ import (
 
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/log"
 )
 
 const (
@@ -31,7 +32,9 @@ const (
 
 // Log is a partition, for as long as this broker leads it in one epoch.
 type Log interface {
-	Append(b batch.Batch) (Receipt, error)
+	// Append takes a guard for a transactional batch.
+	Append(b batch.Batch, guard log.Guard) (Receipt, error)
+	AppendMarker(m batch.Marker, epochPerTransaction bool) (Receipt, error)
 	// AwaitCommitted waits until all that Replay yields is safe.
 	AwaitCommitted(ctx context.Context) error
 	Replay() iter.Seq2[batch.Batch, error]
@@ -85,9 +88,18 @@ func New[R Record](options Options[R]) *Journal[R] { return &Journal[R]{options:
 // exactly once, often before Write returns: with nil after the records were applied, or with the reason why they
 // may not be safe. Every error carries the code that a coordinator's client expects.
 func (j *Journal[R]) Write(records []R, settled func(error)) error {
-	if j.closed {
-		return kerr.NotCoordinator
-	}
+	return j.WriteIn(nil, records, settled)
+}
+
+// Transaction is a producer's open transaction, with the guard under which its coordinator confirmed it.
+type Transaction struct {
+	ProducerID    int64
+	ProducerEpoch int16
+	Guard         log.Guard
+}
+
+// WriteIn is Write as part of a transaction, unless that is nil.
+func (j *Journal[R]) WriteIn(t *Transaction, records []R, settled func(error)) error {
 	now := time.Now()
 	var builder batch.Builder
 	for _, r := range records {
@@ -97,18 +109,34 @@ func (j *Journal[R]) Write(records []R, settled func(error)) error {
 			return translate(errcode.New(kerr.MessageTooLarge, "the records exceed the limit of %d bytes for one write", maxWriteBytes))
 		}
 	}
-	size := builder.Len()
+	return j.write(records, builder.Len(), settled, func() (Receipt, error) {
+		if t == nil {
+			return j.options.Log.Append(builder.Build(), log.Guard{})
+		}
+		return j.options.Log.Append(builder.BuildTransactional(t.ProducerID, t.ProducerEpoch), t.Guard)
+	})
+}
+
+// WriteMarker is Write for the end of a transaction. The record is what is applied for it.
+func (j *Journal[R]) WriteMarker(m batch.Marker, epochPerTransaction bool, record R, settled func(error)) error {
+	return j.write([]R{record}, batch.HeaderSize, settled, func() (Receipt, error) { return j.options.Log.AppendMarker(m, epochPerTransaction) })
+}
+
+func (j *Journal[R]) write(records []R, size int, settled func(error), appendToLog func() (Receipt, error)) error {
+	if j.closed {
+		return kerr.NotCoordinator
+	}
 	// Writes in doubt alone never refuse another, since only another can settle them.
 	if j.waiting() && j.queuedBytes+size > maxQueuedBytes {
 		return errcode.New(kerr.CoordinatorNotAvailable, "%d bytes are waiting to be replicated; the limit is %d", j.queuedBytes, maxQueuedBytes)
 	}
-	receipt, err := j.options.Log.Append(builder.Build())
+	receipt, err := appendToLog()
 	if err != nil {
 		return translate(err)
 	}
 
 	first := !j.waiting()
-	j.queue = append(j.queue, &write[R]{records: records, bytes: size, receipt: receipt, deadline: now.Add(j.options.Timeout), settled: settled})
+	j.queue = append(j.queue, &write[R]{records: records, bytes: size, receipt: receipt, deadline: time.Now().Add(j.options.Timeout), settled: settled})
 	j.queuedBytes += size
 	switch {
 	case first && receipt.Done():
@@ -195,6 +223,8 @@ func (j *Journal[R]) settleNext(err error) {
 func translate(err error) error {
 	code := kerr.CoordinatorNotAvailable
 	switch {
+	case errors.Is(err, kerr.InvalidProducerEpoch), errors.Is(err, kerr.InvalidTxnState), errors.Is(err, kerr.TransactionCoordinatorFenced):
+		return err // these are about the client's transaction
 	case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
 		code = kerr.UnknownServerError
 	case errors.Is(err, kerr.NotLeaderForPartition), errors.Is(err, kerr.FencedLeaderEpoch), errors.Is(err, kerr.KafkaStorageError):

@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 )
 
@@ -18,12 +19,21 @@ type Partition struct {
 }
 
 // Append implements Log.
-func (p Partition) Append(b batch.Batch) (Receipt, error) {
+func (p Partition) Append(b batch.Batch, guard log.Guard) (Receipt, error) {
 	leader, err := p.Replicas.Leader(p.Topic, p.Index)
 	if err != nil {
 		return nil, err
 	}
-	return leader.Append(b, replica.AppendOptions{AcksAll: true, LeaderEpoch: p.LeaderEpoch})
+	return leader.Append(b, replica.AppendOptions{AcksAll: true, LeaderEpoch: p.LeaderEpoch, Guard: guard})
+}
+
+// AppendMarker implements Log.
+func (p Partition) AppendMarker(m batch.Marker, epochPerTransaction bool) (Receipt, error) {
+	leader, err := p.Replicas.Leader(p.Topic, p.Index)
+	if err != nil {
+		return nil, err
+	}
+	return leader.AppendMarker(m, replica.AppendOptions{AcksAll: true, LeaderEpoch: p.LeaderEpoch, EpochPerTransaction: epochPerTransaction})
 }
 
 // AwaitCommitted implements Log.

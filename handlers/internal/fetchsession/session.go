@@ -80,9 +80,9 @@ type entry struct {
 }
 
 // offsets are what a client was last told of a partition.
-type offsets struct{ logStart, highWatermark int64 }
+type offsets struct{ logStart, highWatermark, lastStable int64 }
 
-var nothingTold = offsets{-1, -1}
+var nothingTold = offsets{-1, -1, -1}
 
 func newSession(cache *Cache) *Session {
 	return &Session{cache: cache, entries: map[Key]*entry{}, wake: make(chan struct{}, 1)}
@@ -200,7 +200,7 @@ func (s *Session) Wait(ctx context.Context, find Find, limits Limits, longest ti
 // An incremental answer leaves out the partitions with no news. The caller releases the records.
 func (s *Session) Finish() (results []Result, id int32) {
 	s.due = slices.DeleteFunc(s.due, func(e *entry) bool {
-		now := offsets{e.fetched.LogStart, e.fetched.HighWatermark}
+		now := offsets{e.fetched.LogStart, e.fetched.HighWatermark, e.fetched.LastStable}
 		if e.err != nil {
 			now = nothingTold
 		}

@@ -159,6 +159,16 @@ func (g *Group) AllowCommit(now time.Time, who Identity, generation int32) error
 	return nil
 }
 
+// AllowTransactionalCommit is AllowCommit for a producer, which may predate KIP-447 and name no member. It may commit
+// while the group waits for its assignment, since the next owner waits for the transaction.
+func (g *Group) AllowTransactionalCommit(who Identity, generation int32) error {
+	if generation < 0 && (g.state == Empty || who == Identity{}) {
+		return nil
+	}
+	_, err := g.findInGeneration(who, generation)
+	return err
+}
+
 func (g *Group) enter(now time.Time, state State) {
 	g.state, g.changed = state, now
 }

@@ -20,11 +20,17 @@ const (
 // Table is a group's offsets. The zero value is empty.
 type Table struct {
 	topics map[string]map[int32]record.Commit
+	held   map[record.TopicPartition][]record.Pending // in the order of the log
 	bytes  int64
 }
 
-// Apply sets or deletes an offset.
+// Apply sets or deletes an offset, and overrules what transactions hold for its partition.
 func (t *Table) Apply(o record.Offset) {
+	t.setHeld(o.TopicPartition, nil)
+	t.set(o)
+}
+
+func (t *Table) set(o record.Offset) {
 	t.bytes += t.Growth(o)
 	partitions := t.topics[o.Topic]
 	if o.Commit == nil {
@@ -67,8 +73,8 @@ func (t *Table) Growth(o record.Offset) int64 {
 // Bytes estimates the memory that the table holds.
 func (t *Table) Bytes() int64 { return t.bytes }
 
-// Empty reports whether the table has no offset.
-func (t *Table) Empty() bool { return len(t.topics) == 0 }
+// Empty reports whether the table has no offset, not even in a transaction.
+func (t *Table) Empty() bool { return len(t.topics)+len(t.held) == 0 }
 
 // Get returns the offset of a partition.
 func (t *Table) Get(tp record.TopicPartition) (record.Commit, bool) {

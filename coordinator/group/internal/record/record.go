@@ -17,6 +17,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg" //nolint:depguard // for the formats of stored records, not for requests
 
+	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/uuid"
 )
 
@@ -37,7 +38,7 @@ const NoExpiry = -1
 // ErrOtherKind is Decode's answer to a record of a group protocol that this package does not know.
 var ErrOtherKind = errors.New("record of another group protocol")
 
-// Record is an Offset or a Group.
+// Record is one thing that the log says.
 type Record interface {
 	Encode() (key, value []byte)
 }
@@ -82,6 +83,18 @@ func (o Offset) Encode() (key, value []byte) {
 	}
 	return key, v.AppendTo(make([]byte, 0, 48+len(v.Metadata)))
 }
+
+// Pending is an Offset in a transactional batch. Its Commit is never nil.
+type Pending struct {
+	Offset
+	ProducerID int64
+}
+
+// Marker ends the transaction of a producer. It is stored as a control batch.
+type Marker batch.Marker
+
+// Encode implements Record.
+func (Marker) Encode() (key, value []byte) { return nil, nil }
 
 type (
 	// Generation is a classic group as it stood after a rebalance.
