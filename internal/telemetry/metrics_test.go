@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/internal/doctest"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/log"
@@ -31,7 +32,7 @@ func TestOffsetsBeyondTheLimitAreCountedAsOmitted(t *testing.T) {
 	bs := brokers{list: []*registered{{Broker: Broker{
 		Positions: blank[group.Position](maxPositions + 3), Partitions: blank[replica.Stats](0), Topics: blank[replica.Traffic](0),
 		Image: metadata.Empty, Events: func() replica.Events { return replica.Events{} },
-		Cleaner: func() log.CleanerStats { return log.CleanerStats{} },
+		Cleaner: func() log.CleanerStats { return log.CleanerStats{} }, Transactions: func() txn.Stats { return txn.Stats{} },
 	}}}}
 	if s := bs.snapshots()[0]; len(s.positions) != maxPositions || s.omittedPositions != 3 {
 		t.Errorf("%d are shown, and %d omitted", len(s.positions), s.omittedPositions)

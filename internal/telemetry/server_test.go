@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/coordinator/group"
+	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/telemetry"
 	"github.com/klamm/klamm/log"
@@ -43,7 +44,7 @@ func idleBroker(id int32) telemetry.Broker {
 	apis := []wire.API{{Key: kmsg.Produce}, {Key: kmsg.Fetch}, {Key: kmsg.Heartbeat}, {Key: kmsg.FindCoordinator}}
 	return telemetry.Broker{
 		ID: id, Wire: telemetry.NewWireCounters(apis, []string{"PLAINTEXT"}), Cleaner: func() log.CleanerStats { return log.CleanerStats{} },
-		Image: metadata.Empty, Events: func() replica.Events { return replica.Events{} },
+		Image: metadata.Empty, Events: func() replica.Events { return replica.Events{} }, Transactions: func() txn.Stats { return txn.Stats{} },
 		Partitions: always[replica.Stats](), Topics: always[replica.Traffic](), Positions: always[group.Position](),
 	}
 }
