@@ -55,6 +55,9 @@ func TestAppendAndTailReadDoNotAllocate(t *testing.T) {
 		for range 80 {
 			appendNext()
 			find(t, l, l.Bounds().End-1)
+			slice, err := l.Read(ReadOptions{Offset: l.Bounds().End - 1, Limit: l.Stable(l.Bounds().End), AtLeastOne: true, WithAborted: true})
+			must(t, err)
+			slice.Records.Release()
 		}
 	})
 	if allocations > 1 { // the newest index entries may need more room

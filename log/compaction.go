@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,10 +32,11 @@ func (l *Log) compact(ctx context.Context, keys func() *keymap.Map, now time.Tim
 	if err := l.rollIfOverdue(now); err != nil {
 		return err
 	}
-	to, due := l.plan(now.UnixMilli(), l.horizon())
+	horizon, stable := l.stableHorizon()
+	to, due := l.plan(now.UnixMilli(), stable, horizon.CompactedEverywhere)
 	for began := time.Now(); due; due = l.Compacted() < to {
-		horizon := l.horizon()
-		p := &pass{log: l, cuts: cuts, committed: horizon.Committed}
+		horizon = l.horizon()
+		p := &pass{log: l, cuts: cuts, committed: horizon.Committed, aborts: abortFinder{log: l}, unended: map[int64]bool{}}
 		// Each pass has its own time, or a long compaction would use up the stay of the tombstones that it stamps last.
 		options := sieve.Options{To: to, NowMs: now.Add(time.Since(began)).UnixMilli(), CompactedEverywhere: horizon.CompactedEverywhere}
 		switch err := p.run(ctx, keys(), options); {
@@ -59,10 +61,11 @@ type pass struct {
 	config          Config
 	sieve           *sieve.Sieve
 
-	// Two kinds of batch stay even when empty. A replica learns a producer's sequence from its last batch, which after
-	// a truncation may be its last committed one. And a consumer gets to the end by the last batch of the pass.
-	keepFrom map[int64]int64 // by producer
-	last     int64
+	aborts abortFinder
+
+	keepFrom map[int64]lastOfProducer
+	last     int64          // the batch that has this offset stays too, since it takes a consumer to the end
+	unended  map[int64]bool // the producers that have kept a transactional batch since their last marker
 }
 
 func (p *pass) run(ctx context.Context, keys *keymap.Map, o sieve.Options) error {
@@ -80,7 +83,7 @@ func (p *pass) run(ctx context.Context, keys *keymap.Map, o sieve.Options) error
 	l.mu.Unlock()
 	defer func() { release(segments) }()
 
-	p.sieve = sieve.New(keys, o)
+	p.sieve, p.keepFrom = sieve.New(keys, o), lastOfProducers(producers, p.committed)
 	if err := p.learn(ctx, segments, o.From); err != nil {
 		return err
 	}
@@ -88,10 +91,7 @@ func (p *pass) run(ctx context.Context, keys *keymap.Map, o sieve.Options) error
 		segments[len(segments)-1].Release()
 		segments = segments[:len(segments)-1]
 	}
-	p.last, p.keepFrom = segments[len(segments)-1].Summary().End-1, make(map[int64]int64, len(producers))
-	for _, state := range producers {
-		p.keepFrom[state.ID] = state.LastBelow(p.committed)
-	}
+	p.last = segments[len(segments)-1].Summary().End - 1
 	for len(segments) > 0 {
 		n := mergeable(segments, p.config)
 		if err := p.clean(ctx, segments[:n]); err != nil {
@@ -128,35 +128,27 @@ func (p *pass) learn(ctx context.Context, segments []*segment.Segment, from int6
 		if err != nil {
 			return err
 		}
-		if more, err := p.sieve.Learn(b); err != nil {
-			return fmt.Errorf("the batch at offset %d: %w", b.BaseOffset(), err)
-		} else if !more {
-			break
+		p.noteLast(b)
+		if _, aborted, err := p.aborts.of(b); err != nil {
+			return err
+		} else if aborted {
+			continue
+		}
+		if more, err := p.sieve.Learn(b); err != nil || !more {
+			return inBatch(b, err)
 		}
 	}
 	return nil
 }
 
-// sift returns what stays of a batch, which may be nothing.
-func (p *pass) sift(b batch.Batch) (kept batch.Batch, changed bool, err error) {
-	if kept, changed, err = p.sieve.Sift(b); err != nil {
-		return nil, false, fmt.Errorf("the batch at offset %d: %w", b.BaseOffset(), err)
-	}
-	if kept.RecordCount() > 0 || kept.LastOffset() == p.last {
-		return kept, changed, nil
-	}
-	if from, live := p.keepFrom[kept.ProducerID()]; live && kept.LastOffset() >= from {
-		return kept, changed, nil
-	}
-	return nil, true, nil
-}
-
 // clean replaces some segments by one. A single one that would stay the same is not written again.
 func (p *pass) clean(ctx context.Context, group []*segment.Segment) error {
 	if len(group) == 1 {
+		unended := maps.Clone(p.unended)
 		if changes, err := p.changes(ctx, group); !changes {
 			return err
 		}
+		p.unended = unended // the segment is sifted again
 	}
 	cleaned, err := p.log.stage(group[0].Base(), group[0].Transactions().OpenSince)
 	if err != nil {
@@ -197,6 +189,9 @@ func (p *pass) copy(ctx context.Context, group []*segment.Segment, to staged) er
 		if err == nil {
 			b, _, err = p.sift(b)
 		}
+		if err == nil && b != nil && b.Control() {
+			err = p.copyAbort(b, to)
+		}
 		if err != nil {
 			return err
 		}
@@ -210,6 +205,17 @@ func (p *pass) copy(ctx context.Context, group []*segment.Segment, to staged) er
 		}
 	}
 	return flush()
+}
+
+// copyAbort keeps an aborted transaction's index entry exactly as long as its marker. Without the marker, a reader
+// would take the producer's later records for aborted.
+func (p *pass) copyAbort(marker batch.Batch, to staged) error {
+	abort, aborted, err := p.aborts.of(marker)
+	if !aborted {
+		return err
+	}
+	to.AddAbort(abort)
+	return to.FlushAborts(false)
 }
 
 func (p *pass) swap(group []*segment.Segment, cleaned staged) error {

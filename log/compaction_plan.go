@@ -47,8 +47,8 @@ func (l *Log) rollIfOverdue(now time.Time) error {
 }
 
 // plan says up to which offset the log should be compacted now, if at all. That is the end of a segment which is not
-// the last, is committed, and is older than min.compaction.lag.ms.
-func (l *Log) plan(nowMs int64, horizon Horizon) (to int64, due bool) {
+// the last, is stable, and is older than min.compaction.lag.ms.
+func (l *Log) plan(nowMs, stable, compactedEverywhere int64) (to int64, due bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.compactable() {
@@ -59,7 +59,7 @@ func (l *Log) plan(nowMs int64, horizon Horizon) (to int64, due bool) {
 	for _, seg := range l.segments[:len(l.segments)-1] {
 		s := seg.Summary()
 		young := l.config.MinCompactionLag > 0 && nowMs-s.NewestMs() < l.config.MinCompactionLag.Milliseconds()
-		if s.End > horizon.Committed || young && s.End > from {
+		if s.End > stable || young && s.End > from {
 			break
 		}
 		if to = s.End; s.End <= from {
@@ -68,7 +68,7 @@ func (l *Log) plan(nowMs int64, horizon Horizon) (to int64, due bool) {
 			dirty, due = dirty+s.Size, due || l.overdue(s, nowMs)
 		}
 	}
-	tombstones := nowMs >= l.compaction.TombstoneTimeMs || horizon.CompactedEverywhere > l.compaction.TombstoneOffset
+	tombstones := nowMs >= l.compaction.TombstoneTimeMs || compactedEverywhere > l.compaction.TombstoneOffset
 	due = due || tombstones || float64(dirty) > l.config.MinCleanableRatio*float64(clean+dirty)
 	return to, due && to > l.start && to >= from
 }

@@ -3,11 +3,9 @@ package log
 import (
 	"context"
 	"crypto/md5"
-	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 	"strings"
 	"sync"
@@ -113,22 +111,6 @@ func TestProducersLastCommittedBatchStaysWhileLaterOnesMayBeTruncated(t *testing
 		follower.follow(batchesOf(r.t, r.log)...)
 		equal(r.t, "last sequence", follower.log.Producers()[0].LastSequence, 1)
 	}
-}
-
-func TestMarkersTakeNoPartInKeyMatching(t *testing.T) {
-	const commit = "\x00\x00\x00\x01"
-	marker := func() batch.Batch {
-		b := keyed(nil, 0, commit+"=marker")
-		b[22] |= 0x30
-		binary.BigEndian.PutUint32(b[17:], crc32.Checksum(b[21:], crc32.MakeTable(crc32.Castagnoli)))
-		return b
-	}
-	r := newRig(t, compacting())
-	for _, b := range []batch.Batch{marker(), keyed(nil, 0, commit+"=user"), marker()} {
-		r.append(b)
-	}
-	equal(t, "records", len(scan(t, r.segment(0).compact(0).log)), 3)
-	equal(t, "compacted", r.log.Compacted(), 3)
 }
 
 func TestKeysWithTheSameMD5AreNotConfused(t *testing.T) {

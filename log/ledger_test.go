@@ -78,17 +78,25 @@ func scan(t tester, l *Log) []entry {
 
 // agrees checks a log against the batches that it was given. Within its bounds it must have their records and no
 // others, except that it may lack one that is overwritten below cleanable, or a tombstone that has nothing to delete.
+// It may also lack markers and aborted records there, which overwrite nothing.
 func agrees(t tester, l *Log, sent []batch.Batch, cleanable int64) {
 	t.Helper()
 	bounds, got := l.Bounds(), scan(t, l)
 	want := slices.DeleteFunc(entriesOf(t, bounds.Start, sent...), func(e entry) bool { return e.Offset >= bounds.End })
+	compacted, fates := l.Compacted(), fatesOf(sent)
+	void := func(e entry) bool { return fates[e.Offset].void && e.Offset < cleanable }
+	for _, e := range got {
+		if f := fates[e.Offset]; f.void && f.marker > e.Offset && e.Offset < compacted {
+			t.Fatalf("record %+v was aborted, and is left below %d", e, compacted)
+		}
+	}
+	want, got = slices.DeleteFunc(want, void), slices.DeleteFunc(got, void)
 	latest, present := map[string]int64{}, map[string]int64{}
 	for _, e := range want {
 		if e.Offset < cleanable {
 			latest[e.key] = e.Offset
 		}
 	}
-	compacted := l.Compacted()
 	for _, e := range want {
 		_, older := present[e.key]
 		switch {

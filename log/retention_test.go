@@ -55,7 +55,7 @@ func TestQuietLogEmptiesAndKeepsItsEndAndProducers(t *testing.T) {
 		equal(t, "deleted", r.dir.CleanerStats().SegmentsDeleted, 2)
 		r = r.afterPowerCut()
 		equal(t, "bounds", r.log.Bounds(), Bounds{4, 4})
-		equal(t, "producer", r.log.Producers()[0], Producer{ID: 1, Epoch: 2, LastSequence: 2, LastTimestamp: 1000})
+		equal(t, "producer", r.log.Producers()[0], Producer{ID: 1, Epoch: 2, LastSequence: 2, LastTimestamp: 1000, CoordinatorEpoch: -1, TransactionStart: -1})
 		equal(t, "a retry is known", r.append(from(1, 2, 0, 3)).Duplicate, true)
 		equal(t, "next offset", r.append(from(1, 2, 3, 1)).BaseOffset, 4)
 	})

@@ -154,8 +154,11 @@ func (r *rig) killed() *disktest.FS {
 	return r.fs.Kill()
 }
 
-func (r *rig) try(b batch.Batch) (Appended, error) {
-	appended, err := r.log.Append(b, AppendOptions{LeaderEpoch: r.epoch, Now: time.Now()})
+func (r *rig) try(b batch.Batch) (Appended, error) { return r.tryWith(b, AppendOptions{}) }
+
+func (r *rig) tryWith(b batch.Batch, o AppendOptions) (Appended, error) {
+	o.LeaderEpoch, o.Now = r.epoch, time.Now()
+	appended, err := r.log.Append(b, o)
 	if err == nil && !appended.Duplicate {
 		r.want = append(r.want, b)
 	}

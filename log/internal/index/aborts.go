@@ -54,7 +54,7 @@ func (x *Index) Overlapping(found []Abort, from, to int64) ([]Abort, error) {
 	x.mu.Lock()
 	pages, reaches := x.pages, x.reaches // both only grow
 	newest := overlapping(nil, x.tail, from, to)
-	start := max(sort.Search(len(pages), func(i int) bool { return pages[i].first.Key > from })-1, 0)
+	start := max(sort.Search(len(pages), func(i int) bool { return pages[i].firstKey > from })-1, 0)
 	if len(x.tail) > 0 && abortAt(x.tail).Marker <= from {
 		start = len(pages)
 	}

@@ -8,7 +8,7 @@
 // elsewhere, and no entry is used unless it matches.
 //
 // Memory holds the newest entries, and of the older ones only the first entry and the checksum of each page. So a
-// look-up reads one page at most, and an index of a million entries takes 190 KB.
+// look-up reads one page at most, and an index of a million entries takes 130 KB.
 package index
 
 import (
@@ -63,8 +63,9 @@ type Check struct {
 }
 
 type page struct {
-	first Entry
-	crc   uint32 // of the file up to the page's end
+	firstKey   int64
+	firstValue int32
+	crc        uint32 // of the file up to the page's end
 }
 
 // Index is one index file. It is safe for concurrent use.
@@ -203,7 +204,8 @@ func (x *Index) Sync() error {
 func (x *Index) keepTail(entries []byte) {
 	for size := x.pageSize(); len(entries) >= size; entries = entries[size:] {
 		crc := crc32.Update(crcOf(x.pages), castagnoli, entries[:size])
-		x.pages = append(x.pages, page{first: x.entry(entries, 0), crc: crc})
+		first := x.entry(entries, 0)
+		x.pages = append(x.pages, page{firstKey: first.Key, firstValue: first.Value, crc: crc})
 		if x.kind == Aborts {
 			x.reaches = append(x.reaches, reachOf(entries[:size]))
 		}
@@ -229,7 +231,7 @@ func (x *Index) lastBefore(beyond func(Entry) bool) (Entry, error) {
 	if found != None {
 		return found, nil
 	}
-	n := sort.Search(len(pages), func(i int) bool { return beyond(pages[i].first) }) - 1
+	n := sort.Search(len(pages), func(i int) bool { return beyond(Entry{pages[i].firstKey, pages[i].firstValue}) }) - 1
 	if n < 0 {
 		return None, nil
 	}

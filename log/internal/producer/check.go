@@ -82,7 +82,7 @@ func (s *State) checkSequence(b batch.Batch, mustStartAtZero bool) error {
 
 // checkOpening keeps a late batch from opening a transaction that no coordinator would end.
 func (t *Table) checkOpening(state *State, id int64, terms Terms) error {
-	markersEnd := t.forgottenMarkersEnd
+	markersEnd := t.transactions().forgottenMarkersEnd
 	if state != nil && state.Marker.Offset != None {
 		markersEnd = state.Marker.Offset + 1
 	}
@@ -91,7 +91,7 @@ func (t *Table) checkOpening(state *State, id int64, terms Terms) error {
 		return errcode.New(kerr.InvalidTxnState, "producer %d has no open transaction here, and its coordinator has not confirmed one", id)
 	case markersEnd > terms.VerifiedAt:
 		return errcode.New(kerr.InvalidTxnState, "the transaction of producer %d ended while its batch was on the way", id)
-	case len(t.open) >= MaxOpen && (state == nil || state.TransactionStart == None):
+	case len(t.transactions().open) >= MaxOpen && (state == nil || state.TransactionStart == None):
 		return errcode.New(kerr.PolicyViolation, "the partition has %d open transactions, which is its limit", MaxOpen)
 	}
 	return nil

@@ -147,15 +147,12 @@ func (s *State) apply(e event) {
 // Table holds the producers of one log. The zero value is empty.
 type Table struct {
 	byID map[int64]*State
-	open []int64 // where each open transaction starts, ascending
-	past Past
-
-	forgottenMarkersEnd int64 // the markers of the producers that it has forgotten lie below
+	lazy *transactions
 }
 
 // NewTable returns a table of the given producers.
 func NewTable(states []State, past Past) Table {
-	t := Table{past: past.clone()}
+	t := Table{lazy: &transactions{past: past.clone()}}
 	if len(states) > 0 {
 		t.byID = make(map[int64]*State, len(states))
 	}
@@ -205,10 +202,11 @@ func (t *Table) Record(b batch.Batch, nowMs int64) (r Recorded) {
 	state.apply(e)
 	switch {
 	case e.marker:
-		t.end(start, e.LastOffset)
+		t.transactions().end(start, e.LastOffset)
 		r.Aborted, r.FirstOffset = start != None && !e.commit, start
 	case start != state.TransactionStart:
-		t.open = append(t.open, state.TransactionStart)
+		x := t.transactions()
+		x.open = append(x.open, state.TransactionStart)
 	}
 	return r
 }
@@ -224,7 +222,8 @@ func (t *Table) forgetIdlest(n int) int {
 }
 
 func (t *Table) forget(state *State) {
-	t.forgottenMarkersEnd = max(t.forgottenMarkersEnd, state.Marker.Offset+1)
+	x := t.transactions()
+	x.forgottenMarkersEnd = max(x.forgottenMarkersEnd, state.Marker.Offset+1)
 	delete(t.byID, state.ID)
 }
 

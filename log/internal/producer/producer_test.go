@@ -72,3 +72,35 @@ func TestSnapshotHasKafkasLayoutAndEveryBatch(t *testing.T) {
 		}
 	}
 }
+
+func TestProducerWithAnOpenTransactionIsNeverForgotten(t *testing.T) {
+	var table Table
+	var builder batch.Builder
+	builder.Add(0, nil, nil)
+	table.Record(builder.BuildTransactional(0, 0), 0)
+	for id := range int64(Max) {
+		table.Record(at(1+id, batch.Producer{ID: 1 + id}), 0)
+	}
+	if n := len(table.States()); n >= Max || !table.Open(0, 0) {
+		t.Errorf("it has %d producers, and open is %t", n, table.Open(0, 0))
+	}
+}
+
+func TestSnapshotHasTransactionsWhereKafkaHasThem(t *testing.T) {
+	var table Table
+	table.Record(batch.Marker{ProducerID: 7, ProducerEpoch: 2, CoordinatorEpoch: 5}.Build(1000), 0)
+	const front = "00000001" + "0000000000000007" + "0002"
+	check := func(want string) {
+		t.Helper()
+		if got := hex.EncodeToString(EncodeSnapshot(table.States())[crcEnd:]); got != front+want {
+			t.Errorf("got %s, want %s", got, front+want)
+		}
+	}
+	check("ffffffff" + "ffffffffffffffff" + "00000000" + "00000000000003e8" + "00000005" + "ffffffffffffffff")
+	var builder batch.Builder
+	builder.Add(1000, nil, nil)
+	b := builder.BuildTransactional(7, 2)
+	b.SetBaseOffset(8)
+	table.Record(b, 0)
+	check("00000000" + "0000000000000008" + "00000000" + "00000000000003e8" + "00000005" + "0000000000000008")
+}

@@ -51,7 +51,7 @@ func (t *Table) Rewind(end, logEnd, nowMs int64) *Rewind {
 
 // WantsOlder reports whether older batches could still change the result.
 func (r *Rewind) WantsOlder() bool {
-	if r.readTo > r.end && r.table.past.MarkersEnd > r.end { // a marker's producer may have been forgotten
+	if r.readTo > r.end && r.table.transactions().past.MarkersEnd > r.end { // a marker's producer may have been forgotten
 		return true
 	}
 	for _, h := range r.losers {
@@ -76,8 +76,9 @@ func (h *history) complete(readTo int64) bool {
 
 // Read takes the stretch of the log from base up to what was read so far, on the terms of Record.
 func (r *Rewind) Read(base int64, batches func() iter.Seq2[batch.Batch, error]) error {
+	var older map[int64]*history
 	for again := true; again; {
-		again = false
+		older, again = map[int64]*history{}, false
 		for b, err := range batches() {
 			if err != nil {
 				return err
@@ -86,7 +87,10 @@ func (r *Rewind) Read(base int64, batches func() iter.Seq2[batch.Batch, error]) 
 			switch h := r.losers[b.ProducerID()]; {
 			case !ok:
 			case e.LastOffset < r.end && h != nil:
-				h.add(e)
+				if older[b.ProducerID()] == nil {
+					older[b.ProducerID()] = new(history)
+				}
+				older[b.ProducerID()].add(e)
 			case e.LastOffset < r.end || !e.marker:
 			case h == nil: // forgotten, and so its batches in this stretch were passed over
 				r.losers[b.ProducerID()], again = &history{wantsMarker: true}, base < r.end
@@ -95,19 +99,25 @@ func (r *Rewind) Read(base int64, batches func() iter.Seq2[batch.Batch, error]) 
 			}
 		}
 	}
+	for id, h := range older {
+		for _, e := range r.losers[id].events {
+			h.add(e)
+		}
+		r.losers[id].events = h.events
+	}
 	r.readTo = base
 	return nil
 }
 
-// add takes an event in, in place of what was known of it, and lets go of those that later ones make meaningless.
+// add takes an event in, and lets go of those that later ones make meaningless. Those read from the log must come in
+// order. One from a producer's state does not say whether it is transactional.
 func (h *history) add(e event) {
 	i, known := slices.BinarySearchFunc(h.events, e, func(a, b event) int { return cmp.Compare(a.LastOffset, b.LastOffset) })
 	if known {
-		e.coordinatorEpoch = max(e.coordinatorEpoch, h.events[i].coordinatorEpoch)
-		h.events[i] = e
-	} else {
-		h.events = slices.Insert(h.events, i, e)
+		h.events[i].coordinatorEpoch = max(h.events[i].coordinatorEpoch, e.coordinatorEpoch)
+		return
 	}
+	h.events = slices.Insert(h.events, i, e)
 
 	lastMarker, lastCoordinator, opening := None, None, None
 	for i, e := range h.events {
@@ -147,10 +157,10 @@ func (r *Rewind) Finish() {
 		state.LastWrite = r.nowMs
 		if old != nil {
 			state.LastWrite = old.LastWrite
-			if start := old.TransactionStart; !h.wantsMarker {
-				if state.TransactionStart = start; start >= r.end {
-					state.TransactionStart = None
-				}
+		}
+		if !h.wantsMarker { // its transaction's start is known, even if that batch was deleted
+			if state.TransactionStart = old.TransactionStart; state.TransactionStart >= r.end {
+				state.TransactionStart = None
 			}
 		}
 		if t.byID == nil {

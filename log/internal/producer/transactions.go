@@ -22,31 +22,47 @@ func (p Past) clone() Past {
 	return p
 }
 
+// transactions is the part of a Table that an idle log does without.
+type transactions struct {
+	open []int64 // where each open transaction starts, ascending
+	past Past
+
+	forgottenMarkersEnd int64 // the markers of the producers that the table has forgotten lie below
+}
+
+func (t *Table) transactions() *transactions {
+	if t.lazy == nil {
+		t.lazy = new(transactions)
+	}
+	return t.lazy
+}
+
 // Past returns a copy.
-func (t *Table) Past() Past { return t.past.clone() }
+func (t *Table) Past() Past { return t.transactions().past.clone() }
 
 func (t *Table) findOpen() {
-	t.open = nil
+	x := t.transactions()
+	x.open = nil
 	for _, state := range t.byID {
 		if state.TransactionStart != None {
-			t.open = append(t.open, state.TransactionStart)
+			x.open = append(x.open, state.TransactionStart)
 		}
 	}
-	slices.Sort(t.open)
+	slices.Sort(x.open)
 }
 
 // end notes a marker, for the transaction that began at start or for None.
-func (t *Table) end(start, marker int64) {
-	t.past.MarkersEnd = marker + 1
-	i, open := slices.BinarySearch(t.open, start)
+func (x *transactions) end(start, marker int64) {
+	x.past.MarkersEnd = marker + 1
+	i, open := slices.BinarySearch(x.open, start)
 	if !open {
 		return
 	}
-	t.open = slices.Delete(t.open, i, i+1)
+	x.open = slices.Delete(x.open, i, i+1)
 	if i > 0 { // an older one outlasts it, and holds the stable offset lower
 		return
 	}
-	holds := t.past.Holds
+	holds := x.past.Holds
 	if len(holds) >= maxHolds {
 		const pairs = maxHolds / 4
 		for j := range pairs {
@@ -54,7 +70,7 @@ func (t *Table) end(start, marker int64) {
 		}
 		holds = slices.Delete(holds, pairs, 2*pairs)
 	}
-	t.past.Holds = append(holds, Hold{First: start, Marker: marker})
+	x.past.Holds = append(holds, Hold{First: start, Marker: marker})
 }
 
 // Open reports whether a producer has a transaction open in the given epoch.
@@ -62,34 +78,40 @@ func (t *Table) Open(id int64, epoch int16) bool { return t.byID[id].openIn(epoc
 
 // OpenSince returns where the oldest open transaction starts, or end without one.
 func (t *Table) OpenSince(end int64) int64 {
-	if len(t.open) == 0 {
+	x := t.transactions()
+	if len(x.open) == 0 {
 		return end
 	}
-	return min(t.open[0], end)
+	return min(x.open[0], end)
 }
 
 // Settled reports whether Stable would return any high watermark as it is.
-func (t *Table) Settled() bool { return len(t.open) == 0 && len(t.past.Holds) == 0 }
+func (t *Table) Settled() bool {
+	x := t.transactions()
+	return len(x.open) == 0 && len(x.past.Holds) == 0
+}
 
 // Stable returns the last stable offset. It forgets the transactions that ended below the high watermark.
 func (t *Table) Stable(highWatermark int64) int64 {
-	holds := t.past.Holds
+	x := t.transactions()
+	holds := x.past.Holds
 	holds = holds[sort.Search(len(holds), func(i int) bool { return holds[i].Marker >= highWatermark }):]
 	if len(holds) == 0 {
-		t.past.Holds = nil
+		x.past.Holds = nil
 		return t.OpenSince(highWatermark)
 	}
-	t.past.Holds = holds
+	x.past.Holds = holds
 	return min(holds[0].First, highWatermark)
 }
 
 // cutPast follows a truncation, once the transactions that lost their markers are open again.
 func (t *Table) cutPast(end int64) {
-	holds := t.past.Holds
+	x := t.transactions()
+	holds := x.past.Holds
 	n := sort.Search(len(holds), func(i int) bool { return holds[i].Marker >= end })
 	if n < len(holds) && holds[n].First < t.OpenSince(end) { // a merged one, which has markers left
 		holds[n].Marker = end - 1
 		n++
 	}
-	t.past = Past{MarkersEnd: min(t.past.MarkersEnd, end), Holds: holds[:n]}
+	x.past = Past{MarkersEnd: min(x.past.MarkersEnd, end), Holds: holds[:n]}
 }

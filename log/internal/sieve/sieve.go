@@ -2,7 +2,8 @@
 //
 // A pass first shows the sieve the batches that were never compacted, until its key map is full. Then it sifts every
 // batch from the log's start on, oldest first. A record goes if the map has a later offset for its key. A tombstone
-// gets a delete horizon in its first pass, and goes in the first pass after that time.
+// gets a delete horizon in its first pass, and goes in the first pass after that time. So does a marker, once
+// nothing is left of its transaction.
 package sieve
 
 import (
@@ -18,7 +19,7 @@ const noHorizon = -1
 type Progress struct {
 	End int64 // below it no key occurs twice
 
-	// Tombstones are left in the log, and the next can go at this time or once every replica is past this offset.
+	// Tombstones or markers are left in the log, and the next can go at this time or once every replica is past this offset.
 	// Each is math.MaxInt64 if no tombstone waits for it.
 	TombstoneTimeMs, TombstoneOffset int64
 }
@@ -31,7 +32,7 @@ type Options struct {
 	From, To            int64 // the offsets whose keys it should learn
 	NowMs               int64
 	DeleteRetentionMs   int64
-	CompactedEverywhere int64 // tombstones at or above it stay
+	CompactedEverywhere int64 // tombstones and markers at or above it stay
 }
 
 // Sieve is one pass.
@@ -52,12 +53,10 @@ func New(keys *keymap.Map, o Options) *Sieve {
 // Progress returns how far the pass reaches, and what it has learnt of the tombstones sifted so far.
 func (s *Sieve) Progress() Progress { return s.progress }
 
-// holdsData reports whether a batch's records replace others and can be replaced. A marker's key is no user's key.
-func holdsData(b batch.Batch) bool { return !b.Control() }
-
-// Learn notes the keys of a batch. It reports false once the map is full, and then the pass ends at that record.
+// Learn notes the keys of a batch that was not aborted. It reports false once the map is full, and then the pass ends at
+// that record.
 func (s *Sieve) Learn(b batch.Batch) (more bool, err error) {
-	if !holdsData(b) {
+	if b.Control() { // a marker's key is no user's key
 		return true, nil
 	}
 	more = true
@@ -70,10 +69,35 @@ func (s *Sieve) Learn(b batch.Batch) (more bool, err error) {
 	return more, err
 }
 
-// Sift returns what is left of a batch, which may be no record, and whether that differs from b.
-func (s *Sieve) Sift(b batch.Batch) (_ batch.Batch, changed bool, err error) {
-	if !holdsData(b) || b.BaseOffset() >= s.progress.End {
+// SiftMarker is Sift for a marker whose transaction has no batch left. It returns nil once the marker's time
+// is over, unless it is pinned.
+func (s *Sieve) SiftMarker(b batch.Batch, pinned bool) (_ batch.Batch, changed bool, err error) {
+	horizonMs, stamped := b.DeleteHorizon()
+	switch {
+	case b.BaseOffset() >= s.progress.End:
+	case !stamped:
+		horizonMs, changed = s.options.NowMs+s.options.DeleteRetentionMs, true
+		b, err = b.Filter(func(batch.Record) bool { return true }, horizonMs)
+		fallthrough
+	case horizonMs > s.options.NowMs:
+		s.progress.TombstoneTimeMs = min(s.progress.TombstoneTimeMs, horizonMs)
+	case pinned:
+	case b.BaseOffset() >= s.options.CompactedEverywhere:
+		s.progress.TombstoneOffset = min(s.progress.TombstoneOffset, b.BaseOffset())
+	default:
+		return nil, true, nil
+	}
+	return b, changed, err
+}
+
+// Sift returns what is left of a batch of records, which may be none, and whether that differs from b.
+func (s *Sieve) Sift(b batch.Batch, aborted bool) (_ batch.Batch, changed bool, err error) {
+	if b.BaseOffset() >= s.progress.End {
 		return b, false, nil
+	}
+	if aborted {
+		emptied, err := b.Filter(func(batch.Record) bool { return false }, noHorizon)
+		return emptied, b.RecordCount() > 0, err
 	}
 	// The clock starts only when all that the batch's tombstones delete is gone.
 	whole := b.LastOffset() < s.progress.End
