@@ -152,15 +152,16 @@ func beforeTransactionChange(t tester) *rig {
 	return r
 }
 
-// endsTransactions starts a broker on fs, and reads it before and after it ends what is open there.
-func endsTransactions(before *rig, fs *disktest.FS) {
+// endsTransactions starts a broker on fs, and reads it before and after it ends what is open there. It reports whether
+// an index had to be rebuilt.
+func endsTransactions(before *rig, fs *disktest.FS) (rebuilt bool) {
 	before.t.Helper()
 	r := before.on(fs)
 	defer abandon(r.dir)
 	must(r.t, r.log.Err())
 	r.truncate(r.log.Bounds().End).readsCommitted().commits(1).aborts(5).readsCommitted().noTransientFiles()
-	equal(r.t, "rebuilds", len(r.logged.with("aborted transactions")), 0)
 	agrees(r.t, r.log, r.want, math.MaxInt64)
+	return len(r.logged.with("aborted transactions")) > 0
 }
 
 func TestCrashAtEveryDiskCallKeepsTransactionsRight(t *testing.T) {
@@ -181,9 +182,8 @@ func TestCrashAtEveryDiskCallKeepsTransactionsRight(t *testing.T) {
 		disks = append(disks, r.killed())
 		for i := 0; i < len(disks); i += stride {
 			r.t = labelled{t, fmt.Sprintf("%s, crash before call %d", name, i)}
-			for _, fs := range []*disktest.FS{disks[i].PowerCut(0), disks[i].PowerCut(uint64(i + 1)), disks[i]} {
-				endsTransactions(r, fs)
-			}
+			endsTransactions(r, disks[i].PowerCut(uint64(i+1))) // this may keep a segment's new name, and lose its index's
+			equal(r.t, "rebuilt", endsTransactions(r, disks[i].PowerCut(0)) || endsTransactions(r, disks[i]), false)
 		}
 	}
 }

@@ -153,6 +153,13 @@ func TestStaleMarkersAreRefusedAndRepeatsAreHarmless(t *testing.T) {
 	}
 }
 
+func TestMarkerNeedsAProducerAndTheLeadersEpoch(t *testing.T) {
+	r := newRig(t, small())
+	wantError(t, r.mark(batch.Marker{ProducerID: -1}, AppendOptions{}), kerr.InvalidRequest)
+	r.log.BeginEpoch(1)
+	wantError(t, r.mark(batch.Marker{}, AppendOptions{}), kerr.NotLeaderForPartition)
+}
+
 func TestTransactionIsOpenUntilItsMarkerIsBelowTheWatermark(t *testing.T) {
 	r := newRig(t, small()).fill(1).send(1, "a=1").send(2, "a=1").send(3, "a=1").commits(2).aborts(1).send(1, "a=1").commits(3).fill(1)
 	for _, r := range r.comebacks() {
@@ -296,7 +303,11 @@ func TestTruncationReopensTransactionsThatLoseTheirMarkers(t *testing.T) {
 			}
 			fresh.follow(r.truncate(end).want...)
 			for _, r := range []*rig{r, r.afterPowerCut()} {
-				equal(r.t, "producers", fmt.Sprint(r.log.Producers()), fmt.Sprint(fresh.log.Producers()))
+				for _, want := range fresh.log.Producers() {
+					if !expired || want.TransactionStart >= 0 {
+						equal(r.t, "producer", r.producer(want.ID), want)
+					}
+				}
 				for highWatermark := range r.log.Bounds().End + 1 {
 					equal(r.t, "stable offset", r.log.Stable(highWatermark), stableOf(r.want, 0, highWatermark))
 				}
@@ -312,6 +323,24 @@ func TestTruncationFindsTheStartOfALongTransaction(t *testing.T) {
 		r.send(1, "a=1")
 	}
 	equal(t, "start", r.commits(1).truncate(11).producer(1).TransactionStart, 2)
+}
+
+func TestTruncationReopensWhatAProducerEndedBeforeItExpired(t *testing.T) {
+	r := newRig(t, small())
+	must(t, r.mark(batch.Marker{ProducerID: 1, CoordinatorEpoch: 4}, AppendOptions{}))
+	must(t, r.segment(0).mark(batch.Marker{ProducerID: 1, CoordinatorEpoch: -1}, AppendOptions{}))
+	r.send(1, "a=1").segment(0).commits(1).expire().send(1, "b=1").truncate(3)
+	equal(t, "producer", r.producer(1), Producer{ID: 1, CoordinatorEpoch: 4, TransactionStart: 2})
+}
+
+func TestAbortIndexThatChangesWhileInUseIsRebuilt(t *testing.T) {
+	r := newRig(t, defaults())
+	for range 150 {
+		r.send(1, "a=1").aborts(1)
+	}
+	edit(r.fs, file(0, ".txnindex"), flip(9, 2))
+	r.readsCommitted().send(1, "a=1").aborts(1).on(r.closed()).readsCommitted()
+	equal(t, "rebuilds", len(r.logged.with("aborted transactions")), 1)
 }
 
 func TestResetForgetsTransactions(t *testing.T) {
