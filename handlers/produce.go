@@ -103,6 +103,9 @@ func (h *Handlers) produceTo(
 		options.EpochPerTransaction = !verified.VerifyOnly
 	}
 	receipt, err := p.Produce(sent.Records, options)
+	if transactional(sent.Records) {
+		err = afterAppend(err, kerr.NotEnoughReplicas)
+	}
 	answer.BaseOffset, answer.LogAppendTime = receipt.BaseOffset, receipt.LogAppendTime
 	if err == nil || !slices.Contains(withoutLogStart, errcode.Of(err)) {
 		answer.LogStartOffset = p.LogStart()

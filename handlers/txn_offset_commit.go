@@ -67,8 +67,9 @@ func (h *Handlers) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetC
 	if err != nil {
 		return nil, err
 	}
-	return h.groups.Commit(ctx, req.Group, group.CommitRequest{
+	refused, err := h.groups.Commit(ctx, req.Group, group.CommitRequest{
 		Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Generation: req.Generation, RetentionMs: -1, Offsets: offsets,
 		Transaction: &group.Transaction{ProducerID: req.ProducerID, ProducerEpoch: req.ProducerEpoch, Guard: guard},
 	})
+	return refused, afterAppend(err, kerr.CoordinatorNotAvailable)
 }

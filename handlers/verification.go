@@ -68,13 +68,20 @@ func (v *verification) outcome(p *replica.Partition, index int32, retry *kerr.Er
 		return log.Guard{}, errcode.New(kerr.InvalidProducerEpoch, "the producer was replaced, or its transaction timed out")
 	case errors.Is(err, kerr.TransactionAbortable) && !v.abortable:
 		return log.Guard{}, errcode.New(kerr.InvalidTxnState, "the partition was not added to the transaction")
-	case errors.Is(err, kerr.ConcurrentTransactions) && !v.VerifyOnly:
-		return log.Guard{}, err
 	case kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions):
 		return log.Guard{}, errcode.New(retry, "%w: %s", errUnverified, err.Error())
 	default:
 		return log.Guard{}, err
 	}
+}
+
+// afterAppend has the client retry a write whose guard no longer held. A marker of its last transaction or an election
+// may have come between, and only the coordinator can tell whether the transaction has ended.
+func afterAppend(err error, retry *kerr.Error) error {
+	if errors.Is(err, kerr.InvalidTxnState) {
+		return errcode.New(retry, "%w: %s", errUnverified, err.Error())
+	}
+	return err
 }
 
 func transactional(records []byte) bool {

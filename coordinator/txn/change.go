@@ -43,7 +43,7 @@ func (c *Coordinator) change(ctx context.Context, id string, decide rule) (state
 		case a.err == nil:
 			return a.result, nil
 		case errors.Is(a.err, state.ErrNeedsID):
-			if freshID, err = c.options.ProducerIDs.Next(ctx); err != nil {
+			if freshID, err = c.freshID(ctx); err != nil {
 				return state.Transaction{}, kerr.CoordinatorLoadInProgress // clients retry this one
 			}
 		case a.changed == nil:
@@ -58,6 +58,12 @@ func (c *Coordinator) change(ctx context.Context, id string, decide rule) (state
 			}
 		}
 	}
+}
+
+func (c *Coordinator) freshID(ctx context.Context) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	return c.options.ProducerIDs.Next(ctx)
 }
 
 // attempt is the outcome of applying a rule once.

@@ -12,9 +12,23 @@ import (
 
 const (
 	keyVersion, valueVersion = 0, 1
-	// lastEpochTag keeps Transaction.LastEpoch, so that a retry is recognised after a failover too.
-	lastEpochTag = 4
+	// lastEpochTag keeps Transaction.LastEpoch, so that a retry is recognised after a failover too. Kafka 4.4 has
+	// tags 0 to 3 and skips others; this one is far from those that it will add.
+	lastEpochTag = 10_000
 )
+
+// maxListBytes leaves room in a batch of the default size for the longest id, and for what a decision adds. A
+// transaction whose decision could not be stored would never end.
+const maxListBytes = 1_000_000
+
+// listBytes is at least what the partitions take in a record.
+func listBytes(partitions metadata.PartitionSet) int {
+	bytes := 4 * len(partitions)
+	for topic := range partitions.ByTopic() {
+		bytes += len(topic) + 6
+	}
+	return bytes
+}
 
 // Record is a record of __transaction_state, in Kafka's format. It replaces all that is known of a transactional id,
 // or deletes it if Transaction is nil.
@@ -34,6 +48,9 @@ func (r Record) Encode() (key, value []byte) {
 	v.Version, v.ProducerID, v.ProducerEpoch, v.State = valueVersion, t.ID, t.Epoch, kmsg.TransactionState(t.Status)
 	v.TimeoutMillis, v.LastUpdateTimestamp, v.StartTimestamp = int32(t.Timeout.Milliseconds()), t.UpdatedMs, t.StartMs
 	v.PreviousProducerID, v.NextProducerID = t.PreviousID, t.NextID
+	if t.NextID != None {
+		v.NextProducerEpoch = 0
+	}
 	if t.EpochPerTransaction {
 		v.ClientTransactionVersion = 2
 	}

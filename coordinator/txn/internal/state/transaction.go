@@ -88,7 +88,7 @@ func Init(t *Transaction, had Producer, timeout time.Duration, step Step) (*Tran
 		next.ID = step.FreshID
 		return needingID(&next, step)
 	}
-	retry := had.Epoch != None && had.Epoch == t.LastEpoch && (had.ID == t.ID || had.ID == t.PreviousID && had.Epoch >= lastUsableEpoch)
+	retry := t.had(had)
 	switch {
 	case had.ID != None && had != t.Producer && had != t.Successor() && !retry:
 		return nil, t.fenced(had)
@@ -113,6 +113,15 @@ func Init(t *Transaction, had Producer, timeout time.Duration, step Step) (*Tran
 	return &next, nil
 }
 
+// had reports whether p is what the producer was before its epoch last changed.
+func (t *Transaction) had(p Producer) bool {
+	id := t.ID
+	if t.LastEpoch > t.Epoch { // the epochs have begun again
+		id = t.PreviousID
+	}
+	return t.LastEpoch != None && p == Producer{id, t.LastEpoch}
+}
+
 func needingID(next *Transaction, step Step) (*Transaction, error) {
 	if step.FreshID == None {
 		return nil, ErrNeedsID
@@ -127,7 +136,7 @@ func (t *Transaction) fenced(p Producer) error {
 // Check says whether a producer may add to its transaction now.
 func (t *Transaction) Check(p Producer) error {
 	switch {
-	case t == nil || p.ID != t.ID && p.ID != t.NextID:
+	case t == nil || p.ID != t.ID && p.ID != t.Successor().ID:
 		return kerr.InvalidProducerIDMapping
 	case p != t.Producer && p != t.Successor():
 		return t.fenced(p)
@@ -148,6 +157,9 @@ func (t *Transaction) Add(p Producer, partitions []metadata.TopicPartition, epoc
 	} else if len(next.Partitions) == len(t.Partitions) {
 		return nil, nil
 	}
+	if bytes := listBytes(next.Partitions); bytes > maxListBytes {
+		return nil, errcode.New(kerr.PolicyViolation, "the list of the transaction's partitions would take %d bytes; the limit is %d", bytes, maxListBytes)
+	}
 	next.UpdatedMs, next.EpochPerTransaction = step.NowMs, epochPerTransaction
 	return &next, nil
 }
@@ -159,8 +171,12 @@ func (t *Transaction) End(p Producer, commit, epochPerTransaction bool, step Ste
 	}
 	current, repeat := p == t.Producer, p == t.Producer
 	if epochPerTransaction {
+		if t.Status.Prepared() && p == t.Successor() { // it has been told its epoch, and is at its next transaction
+			return nil, kerr.ConcurrentTransactions
+		}
 		current = current && !t.Status.Prepared()
-		repeat = p.ID == t.ID && p.Epoch == t.Epoch-1 || p.ID == t.PreviousID && p.Epoch == lastUsableEpoch && t.Epoch == 0
+		// After an end that kept the epoch, the one before is that of a replaced producer.
+		repeat = t.EpochPerTransaction && t.had(p)
 	}
 	decided := t.Status != Empty && t.Status != Ongoing
 	committed := t.Status == PrepareCommit || t.Status == CompleteCommit
