@@ -41,6 +41,7 @@ func TestLogKeepsWhatItMustThroughCleanupAndTruncation(t *testing.T) {
 			"follow":        m.followSlowly,
 			"commit":        m.commit,
 			"compact":       m.compactSome,
+			"compact twice": m.compactTwice,
 			"retention":     m.retention,
 			"delete before": m.deleteBefore,
 			"truncate":      m.truncate,
@@ -187,6 +188,18 @@ func (m *cleanupMachine) compactSome(t *rapid.T) {
 	if got := m.log.Compacted(); got > m.stable() || got < cleanable && len(m.between(got, cleanable)) > 0 {
 		t.Fatalf("compacted up to %d, with %d cleanable and %d committed", got, cleanable, m.horizon.Committed)
 	}
+}
+
+// compactTwice does all that a marker needs in order to go.
+func (m *cleanupMachine) compactTwice(t *rapid.T) {
+	m.transact(t)
+	m.segment(m.nowMs)
+	m.compactSome(t)
+	if rapid.IntRange(0, 2).Draw(t, "the follower stays away") < 2 {
+		m.followSlowly(t)
+	}
+	m.nowMs += 1000
+	m.compactSome(t)
 }
 
 func (m *cleanupMachine) between(from, to int64) []entry {

@@ -13,6 +13,12 @@
 // Retention, compaction and truncation take effect when a manifest with the new list of segments is saved, so a crash
 // finds each of them done or not begun. Readers keep the segments that they hold.
 //
+// # Transactions
+//
+// The producers' state says which transactions are open. Each aborted one has an entry in the .txnindex of its marker's
+// segment, and each segment knows where the oldest transaction starts that was open when it began. That tells a fetch
+// how far ahead to look for aborts, and a rebuild how far back to read.
+//
 // # Failure
 //
 // The first write or sync that fails closes a log to appends, and it stays readable. Damage in synced data takes it
@@ -25,5 +31,6 @@
 // # Locks
 //
 // They are taken in this order: Log.appendMu, Log.syncMu, Log.mu, Dir.tidyMu, Dir.writeMu, Dir.mu. Log.mu is held for
-// the write of a batch, but not while segments are read or synced. Only Close holds the locks of several logs.
+// the write of a batch, but not while segments are read or synced. A reader takes Log.appendMu to rebuild a .txnindex.
+// Only Close holds the locks of several logs.
 package log

@@ -52,6 +52,12 @@ func TestMarkerOutlivesItsRecordsByTheDeleteRetention(t *testing.T) {
 	equal(t, "passes once nothing waits", r.compact(9*hourMs).dir.CleanerStats().Compactions, passes)
 }
 
+func TestMarkerStaysForRecordsInAnEarlierSegment(t *testing.T) {
+	r := newRig(t, compacting()).configure(func(c *Config) { c.SegmentBytes = 170 }) // too small for a merge
+	r.send(1, "a=1").send(1, "b=1").commits(1).segment(0, "y=1 z=1").segment(0, "z=2").expire().compact(0)
+	equal(t, "batches", r.segment(0, "y=2").compact(9*hourMs).shape(), "rrcrr")
+}
+
 func TestPartlyCompactedSegmentKeepsItsLaterAborts(t *testing.T) {
 	r := newRig(t, compacting()).configure(func(c *Config) { c.SegmentBytes = 1 << 20 })
 	r.send(2, "x=1")

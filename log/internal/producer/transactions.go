@@ -70,7 +70,8 @@ func (x *transactions) end(start, marker int64) {
 		}
 		holds = slices.Delete(holds, pairs, 2*pairs)
 	}
-	x.past.Holds = append(holds, Hold{First: start, Marker: marker})
+	holds = append(holds, Hold{First: start, Marker: marker})
+	x.past.Holds = holds
 }
 
 // Open reports whether a producer has a transaction open in the given epoch.

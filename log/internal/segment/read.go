@@ -46,7 +46,10 @@ func (s *Segment) EndBefore(position int64) (int64, error) {
 	}
 	scan := s.scan(s.Summary(), entry, shortWindow)
 	defer scan.close()
-	for scan.next() && scan.span.End <= position {
+	for scan.next() {
+		if scan.span.End > position {
+			break
+		}
 	}
 	return scan.from, scan.err
 }
