@@ -4,10 +4,15 @@ LINTER_VERSION := v2.15.0
 
 INSTALL := compat-tests/tools/install
 JAVA_SOURCES := $(wildcard compat-tests/clients/java/*.java)
+STREAMS_SOURCES := $(wildcard compat-tests/clients/streams/*.java)
+PYTHON := .tools/python/bin/python
+PYTHON_STAMP := .tools/python/installed
+PYTHON_SOURCES := compat-tests/clients/python docs/examples
 LINTER_STAMP := .tools/golangci-lint-$(LINTER_VERSION)
 
 # Go cannot see that these tests depend on the binary that they build, so it must not cache their results.
 COMPAT_TEST := go test -count=1
+EXACTLY_ONCE_TEST := $(COMPAT_TEST) -tags compat,slow ./compat-tests/exactlyonce -timeout 30m
 
 # Only the race detector needs C. Everything else shares one build cache.
 export CGO_ENABLED := 0
@@ -18,6 +23,7 @@ export PATH := $(shell brew --prefix)/opt/openjdk/bin:$(PATH)
 endif
 
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
+.PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -41,6 +47,7 @@ parity: tools
 	cd compat-tests/parity && $(COMPAT_TEST) -tags compat -parallel 8 $(ARGS)
 
 test-full: test lint cross test-tools test-cluster test-zookeeper test-readme test-image compat-kafka
+test-full: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
@@ -51,6 +58,28 @@ test-cluster: tools
 test-zookeeper: .tools/zookeeper
 	@$(INSTALL) jdk
 	$(COMPAT_TEST) -tags compat,slow ./internal/metadata/zookeeper -run '^TestEnsemble' $(ARGS)
+
+test-transactions: tools $(PYTHON_STAMP)
+	$(EXACTLY_ONCE_TEST) -run '^TestJob' $(ARGS)
+
+test-streams: tools .tools/word-count
+	$(EXACTLY_ONCE_TEST) -run '^TestStreams' $(ARGS)
+
+test-connect: tools .tools/connect
+	$(EXACTLY_ONCE_TEST) -run '^Test(Connect|MirrorMaker)' $(ARGS)
+
+test-transactions-tool: tools
+	$(EXACTLY_ONCE_TEST) -run '^TestTool' $(ARGS)
+
+test-consumer-protocol: tools $(PYTHON_STAMP)
+	$(EXACTLY_ONCE_TEST) -run '^TestConsumerProtocol' $(ARGS)
+
+test-delivery: tools $(PYTHON_STAMP)
+	$(EXACTLY_ONCE_TEST) -run '^TestDelivery' $(ARGS)
+
+suites: .tools/zookeeper
+	@$(INSTALL) jdk
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/suites -v -timeout 70m $(ARGS)
 
 test-readme:
 	@$(INSTALL) kcat git
@@ -70,8 +99,13 @@ bench-zookeeper: .tools/zookeeper
 	@$(INSTALL) jdk
 	$(COMPAT_TEST) -tags compat ./internal/metadata/zookeeper -run '^$$' -bench . $(ARGS)
 
-lint: linter
+lint: linter lint-python
 	.tools/bin/golangci-lint run ./...
+
+lint-python: $(PYTHON_STAMP)
+	$(PYTHON) -m ruff check --no-cache .
+	$(PYTHON) -m ruff format --no-cache --check .
+	$(PYTHON) -m mypy --strict --cache-dir .tools/mypy $(PYTHON_SOURCES)
 
 tools: .tools/kafka .tools/java .tools/zookeeper
 	@$(INSTALL) kcat jdk
@@ -82,7 +116,7 @@ clean:
 	rm -rf bin .tools
 
 # Each folder is filled under another name, so that an interrupted run leaves nothing that looks finished.
-.tools/kafka .tools/zookeeper: .tools/%: compat-tests/tools/%/pom.xml
+.tools/kafka .tools/zookeeper .tools/streams .tools/connect: .tools/%: compat-tests/tools/%/pom.xml
 	@$(INSTALL) kcat jdk maven
 	rm -rf $@.new
 	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
@@ -94,6 +128,19 @@ clean:
 	rm -rf $@.new
 	javac --release 17 -proc:none -Xlint:all -Werror -cp '.tools/kafka/*' -d $@.new $(JAVA_SOURCES)
 	rm -rf $@ && mv $@.new $@
+
+.tools/word-count: $(STREAMS_SOURCES) .tools/streams
+	@$(INSTALL) jdk
+	rm -rf $@.new
+	javac --release 17 -proc:none -Xlint:all -Werror -cp '.tools/streams/*' -d $@.new $(STREAMS_SOURCES)
+	rm -rf $@ && mv $@.new $@
+
+# A virtual environment cannot be renamed, so a file says that it is finished.
+$(PYTHON_STAMP): compat-tests/tools/python/requirements.txt
+	@$(INSTALL) python
+	python3 -m venv --clear $(@D)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
 
 $(LINTER_STAMP):
 	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)

@@ -39,6 +39,7 @@ var franzSettings = map[string][]kgo.Opt{
 	"compression.type=lz4":                {kgo.ProducerBatchCompression(kgo.Lz4Compression())},
 	"compression.type=zstd":               {kgo.ProducerBatchCompression(kgo.ZstdCompression())},
 	"partition.assignment.strategy=range": {kgo.Balancers(kgo.RangeBalancer())},
+	"group.protocol=consumer":             {kgo.ServerSideBalancer()},
 }
 
 func franzOptions(t *testing.T, s settings) []kgo.Opt {

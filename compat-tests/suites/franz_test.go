@@ -1,0 +1,145 @@
+//go:build compat && slow
+
+package suites
+
+import (
+	"encoding/json"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klamm/klamm/compat-tests/internal/harness"
+	"github.com/klamm/klamm/internal/proctest"
+)
+
+const kgo = "github.com/twmb/franz-go/pkg/kgo"
+
+// unadvertised is the tests that fail for want of a feature that ApiVersions does not offer, with that feature.
+var unadvertised = map[string]string{}
+
+// expectedSkip matches the only reasons for which a test may skip itself.
+var expectedSkip = regexp.MustCompile(`does not support share groups|skipping (SCRAM|OAUTHBEARER)`)
+
+// unchecked is what a test logs when it passes without having checked its records.
+const unchecked = "skipping validation"
+
+func TestFranzGo(t *testing.T) {
+	names := integrationTests(t)
+	c := harness.ServeCluster(t, harness.ClusterOptions{})
+	output, err := harness.Command{
+		Name: "go",
+		Args: []string{"test", "-json", "-count=1", "-vet=off", "-timeout=1h", "-run=^(" + strings.Join(names, "|") + ")$", kgo},
+		Dir:  harness.Root(),
+		Env:  []string{"KGO_SEEDS=" + c.Bootstrap(), "KGO_TEST_RF=3", "KGO_LOG_LEVEL=none"},
+	}.Run(t.Context())
+	results := parseResults(t, output.Stdout)
+
+	counts := map[string]int{}
+	for _, name := range slices.Sorted(maps.Keys(results)) {
+		r := results[name]
+		feature, listed := unadvertised[name]
+		switch {
+		case r.action == "skip" && expectedSkip.MatchString(r.output):
+			counts["skipped"]++
+			t.Logf("skipped: %s: %s", name, r.lastMessage())
+		case r.action == "fail" && listed:
+			counts["unadvertised"]++
+			t.Logf("not advertised: %s: %s", name, feature)
+		case r.action != "pass" || listed || strings.Contains(r.output, unchecked):
+			counts["failed"]++
+			t.Errorf("%s ended with %q (listed as not advertised: %v):\n%s", name, r.action, listed, proctest.Tail(r.output))
+		case !r.parent:
+			counts["passed"]++
+		}
+	}
+	for _, name := range names {
+		if results[name] == nil {
+			t.Errorf("%s has not run", name)
+		}
+	}
+	if err != nil && counts["failed"]+counts["unadvertised"] == 0 {
+		t.Error(err)
+	}
+	t.Logf("%d passed, %d failed, %d skipped, %d need what is not advertised",
+		counts["passed"], counts["failed"], counts["skipped"], counts["unadvertised"])
+}
+
+type result struct {
+	action string // "pass", "fail" or "skip"; empty if it never ended
+	output string
+	parent bool // its subtests are counted in its place
+}
+
+func (r *result) lastMessage() string {
+	messages := regexp.MustCompile(`_test\.go:\d+: (.*)`).FindAllStringSubmatch(r.output, -1)
+	return messages[len(messages)-1][1]
+}
+
+// parseResults reads the output of `go test -json`.
+func parseResults(t *testing.T, output string) map[string]*result {
+	results := map[string]*result{}
+	for line := range strings.Lines(output) {
+		var event struct{ Action, Test, Output string }
+		if err := json.Unmarshal([]byte(line), &event); err != nil {
+			t.Fatalf("%v in %q", err, line)
+		}
+		if event.Action == "run" {
+			results[event.Test] = &result{}
+			for name, r := range results {
+				r.parent = r.parent || strings.HasPrefix(event.Test, name+"/")
+			}
+		}
+		if r := results[event.Test]; r != nil {
+			r.output += event.Output
+			if slices.Contains([]string{"pass", "fail", "skip"}, event.Action) {
+				r.action = event.Action
+			}
+		}
+	}
+	return results
+}
+
+// integrationTests names the tests that ask for a broker's address, however indirectly. The others are franz-go's
+// unit tests, which would pass whatever the broker did.
+func integrationTests(t *testing.T) (names []string) {
+	folder := harness.Run(t, harness.Command{Name: "go", Args: []string{"list", "-f", "{{.Dir}}", kgo}, Dir: harness.Root()}).Stdout
+	paths, err := filepath.Glob(filepath.Join(strings.TrimSpace(folder), "*_test.go"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	users := map[string][]string{} // for each name, the functions that mention it
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, declaration := range file.Decls {
+			if function, ok := declaration.(*ast.FuncDecl); ok && function.Name.Name != "init" {
+				for node := range ast.Preorder(function.Body) {
+					if name, ok := node.(*ast.Ident); ok {
+						users[name.Name] = append(users[name.Name], function.Name.Name)
+					}
+				}
+			}
+		}
+	}
+	reached := []string{"getSeedBrokers", "scramSeeds", "oauthSeeds"}
+	for i := 0; i < len(reached); i++ {
+		for _, user := range users[reached[i]] {
+			if !slices.Contains(reached, user) {
+				reached = append(reached, user)
+			}
+		}
+	}
+	names = slices.DeleteFunc(reached, func(name string) bool { return !strings.HasPrefix(name, "Test") || name == "TestMain" })
+	if len(names) == 0 {
+		t.Fatalf("found no integration test in %s", folder)
+	}
+	return names
+}
