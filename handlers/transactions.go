@@ -61,11 +61,11 @@ func (h *Handlers) addToTransaction(ctx context.Context, version int16, asked km
 	}
 
 	answer := kmsg.AddPartitionsToTxnResponseTransaction{TransactionalID: asked.TransactionalID}
-	for name, indexes := range a.Partitions.ByTopic() {
-		topic := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: name}
-		for _, index := range indexes {
+	for _, t := range asked.Topics {
+		topic := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: t.Topic}
+		for _, index := range t.Partitions {
 			code := fencedFor(version >= 2, err)
-			if tp := (metadata.TopicPartition{Topic: name, Partition: index}); missing.Has(tp) {
+			if tp := (metadata.TopicPartition{Topic: t.Topic, Partition: index}); missing.Has(tp) {
 				code = kerr.UnknownTopicOrPartition.Code
 			} else if err == nil && !held.Has(tp) {
 				code = kerr.TransactionAbortable.Code

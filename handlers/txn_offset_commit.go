@@ -50,6 +50,9 @@ func (h *Handlers) txnOffsetCommit(ctx context.Context, _ *wire.Call, req *kmsg.
 }
 
 func (h *Handlers) commitInTransaction(ctx context.Context, req *kmsg.TxnOffsetCommitRequest, offsets []group.Offset) ([]error, error) {
+	if req.Group == "" {
+		return nil, kerr.InvalidGroupID
+	}
 	tp, err := offsetsPartition(h.cluster.Image(), req.Group)
 	if err != nil {
 		return nil, kerr.NotCoordinator

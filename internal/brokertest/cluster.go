@@ -72,6 +72,9 @@ func (c *Cluster) DialAny() *Conn {
 	return c.Dial(c.running[0])
 }
 
+// Running reports whether a broker has been started, and not stopped since.
+func (c *Cluster) Running(id int32) bool { return slices.Contains(c.running, id) }
+
 // Stop stops brokers cleanly, one after the other.
 func (c *Cluster) Stop(ids ...int32) {
 	c.t.Helper()
