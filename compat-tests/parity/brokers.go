@@ -21,8 +21,11 @@ const (
 
 var sideNames = [2]harness.Kind{kafka: harness.Kafka, klamm: harness.Klamm}
 
-// sharedSettings are those without which a lone Kafka has no groups, or slow ones.
-var sharedSettings = map[string]string{"offsets.topic.replication.factor": "1", "group.initial.rebalance.delay.ms": "0"}
+// sharedSettings are those without which a lone Kafka has no groups or transactions, or slow ones.
+var sharedSettings = map[string]string{
+	"offsets.topic.replication.factor": "1", "group.initial.rebalance.delay.ms": "0",
+	"transaction.state.log.replication.factor": "1", "transaction.state.log.min.isr": "1",
+}
 
 type versionRange struct{ min, max int16 }
 
@@ -63,7 +66,7 @@ func (p *pair) start(side int) error {
 	for _, api := range resp.(*kmsg.ApiVersionsResponse).ApiKeys {
 		p.served[side][kmsg.Key(api.ApiKey)] = versionRange{api.MinVersion, api.MaxVersion}
 	}
-	return awaitCoordinators(c)
+	return errors.Join(awaitCoordinators(c), awaitTransactions(c))
 }
 
 // shared returns the versions of an API that both brokers advertise.

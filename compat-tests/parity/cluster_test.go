@@ -84,9 +84,10 @@ func TestFindCoordinator(t *testing.T) {
 		s.send(find(0, ""))
 		s.send(&kmsg.FindCoordinatorRequest{})
 		if v >= 1 {
+			s.send(find(1, "a", "b", "a"))
+			s.send(find(1, ""))
 			s.send(find(2, "not a share key"))
 			s.send(find(9, "a"))
 		}
 	}
-	s.differing("no-transactions").send(find(1, s.name("transaction")))
 }

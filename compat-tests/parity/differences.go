@@ -7,20 +7,13 @@ var differences = []difference{
 	// Features.
 	{
 		name:  "missing-features",
-		kafka: "Has the APIs and features of transactions, the consumer protocol of Kafka 4, share and streams groups, security, quotas, replication and KRaft",
-		klamm: "Advertises only the APIs above, and only the feature `metadata.version`",
+		kafka: "Has the APIs and features of the consumer protocol of Kafka 4, share and streams groups, security, quotas, replication and KRaft",
+		klamm: "Advertises only the APIs above, and only the features `metadata.version` and `transaction.version`",
 		why:   "They are not built. Clients then choose what is there, or fail at once",
 		shows: []string{
 			"ApiVersions.ApiKeys[*]: present -> absent",
-			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,group,kraft,share,streams,transaction}.version]: present -> absent",
+			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,group,kraft,share,streams}.version]: present -> absent",
 		},
-	},
-	{
-		name:  "no-transactions",
-		kafka: "Finds a transaction's coordinator",
-		klamm: "Answers INVALID_REQUEST",
-		why:   "A transactional producer fails at once, where it would retry any other error until its timeout",
-		shows: []string{"FindCoordinator.Coordinators[*].{ErrorCode: * -> 42,NodeID: 1 -> -1,Host: own -> \"\",Port: own -> -1}"},
 	},
 	{
 		name:  "older-versions",
@@ -93,6 +86,58 @@ var differences = []difference{
 		klamm: "Looks only among the records that are left",
 		why:   "A fetch from Kafka's answer is out of range",
 		shows: []string{"ListOffsets.*.{Offset: 4 -> 5,Offset: 4 -> -1,Timestamp: *,LeaderEpoch: 0 -> -1}"},
+	},
+
+	// Transactions.
+	{
+		name:  "busy-ids-wait",
+		kafka: "Answers CONCURRENT_TRANSACTIONS while a transactional id's last step is under way",
+		klamm: "Holds the request for up to 2 s first",
+		why:   "It saves the client's pause before its retry",
+		shows: []string{"InitProducerID.{ErrorCode: 51 -> 0,ProducerEpoch: -1 -> 4,ProducerID: none -> id *}"},
+	},
+	{
+		name:  "stale-producers-abort-nothing",
+		kafka: "Aborts the open transaction when a producer that was replaced asks InitProducerId to go on, and then fences that producer",
+		klamm: "Fences it at once",
+		why:   "A producer that was replaced must not disturb its successor",
+		shows: []string{"InitProducerID.ErrorCode: 51 -> 90"},
+	},
+	{
+		name:  "transactions-need-a-producer",
+		kafka: "Stores a transactional batch whose producer id is -1",
+		klamm: "Answers INVALID_PRODUCER_ID_MAPPING",
+		why:   "No marker could ever end it",
+		shows: []string{"Produce.*.{ErrorCode: 0 -> 49,BaseOffset: 0 -> -1,LogStartOffset: 0 -> -1}"},
+	},
+	{
+		name:     "only-overlapping-aborts",
+		kafka:    "May list aborted transactions that begin after the records of a `read_committed` fetch",
+		klamm:    "Lists those that overlap them",
+		why:      "A consumer has no use for the others",
+		shows:    []string{"Fetch.*.HasLaterAborts: true -> false"},
+		anywhere: true,
+	},
+	{
+		name:  "late-retries-leave-no-trace",
+		kafka: "Answers OUT_OF_ORDER_SEQUENCE_NUMBER to the first batch of a transaction, if a retry from the one before arrived after its marker",
+		klamm: "Stores it",
+		why:   "It is in order",
+		shows: []string{"Produce.*.{ErrorCode: 45 -> 0,BaseOffset: -1 -> 2}"},
+	},
+	{
+		name:  "overruled-offsets-are-stable",
+		kafka: "Answers UNSTABLE_OFFSET_COMMIT until a transaction ends, even if a later commit has overruled its offset",
+		klamm: "Gives the later offset",
+		why:   "That transaction can no longer move it",
+		shows: []string{`OffsetFetch.*.{ErrorCode: 88 -> 0,Offset: -1 -> 3,LeaderEpoch: -1 -> 3,Metadata: "" -> "note"}`},
+	},
+	{
+		name:  "administrators-markers",
+		kafka: "Fences a marker with coordinator epoch -1, once the producer has had another",
+		klamm: "Writes it",
+		why:   "An operator who aborts a hanging transaction has no such epoch (KIP-664)",
+		shows: []string{"WriteTxnMarkers.*.ErrorCode: 52 -> 0"},
 	},
 
 	// Settings.

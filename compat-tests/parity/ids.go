@@ -13,6 +13,8 @@ func idKind(field string, value any) (kind string) {
 	switch _, isText := value.(string); {
 	case field == "LeaderID" && isText:
 		return "MemberID"
+	case field == "ProducerIDFilters":
+		return "ProducerID"
 	case slices.Contains([]string{"TopicID", "MemberID", "ProducerID", "SessionID", "ClusterID"}, field):
 		return field
 	}

@@ -33,6 +33,10 @@ type step struct {
 // runSequences runs a sequence for each seed. It ends at its first mismatch, since all later ones may follow from that.
 func runSequences(t *testing.T, prepare func(dice) []step) {
 	t.Parallel()
+	runSequencesFrom(t, begin, prepare)
+}
+
+func runSequencesFrom(t *testing.T, begin func(*testing.T) *scenario, prepare func(dice) []step) {
 	for seed := *firstSeed; seed < *firstSeed+*sequences; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			d := dice{begin(t), rand.New(rand.NewPCG(seed, 0))}

@@ -3,11 +3,13 @@
 package parity
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strconv"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -95,4 +97,22 @@ func awaitCoordinators(c *conn) error {
 	return c.poll(everyPartition, func(resp kmsg.Response) bool {
 		return !slices.ContainsFunc(resp.(*kmsg.DescribeGroupsResponse).Groups, func(g kmsg.DescribeGroupsResponseGroup) bool { return g.ErrorCode != 0 })
 	})
+}
+
+// awaitTransactions is awaitCoordinators for transactions. It also uses up producer id 0, which errors show for none.
+func awaitTransactions(c *conn) error {
+	everyPartition := &kmsg.DescribeTransactionsRequest{}
+	for hash := range rune(50) {
+		everyPartition.TransactionalIDs = append(everyPartition.TransactionalIDs, string('0'+hash))
+	}
+	succeeded := func(resp kmsg.Response) bool { return anySuccess(reflect.ValueOf(resp).Elem()) }
+	return errors.Join(
+		c.poll(&kmsg.InitProducerIDRequest{}, succeeded),
+		c.poll(&kmsg.FindCoordinatorRequest{Version: 1, CoordinatorType: 1, CoordinatorKey: "any"}, succeeded),
+		c.poll(everyPartition, func(resp kmsg.Response) bool {
+			return !slices.ContainsFunc(resp.(*kmsg.DescribeTransactionsResponse).TransactionStates, func(t kmsg.DescribeTransactionsResponseTransactionState) bool {
+				return t.ErrorCode != kerr.TransactionalIDNotFound.Code
+			})
+		}),
+	)
 }

@@ -29,7 +29,7 @@ var ordered = []string{
 }
 
 // labelFields identify an element of a list.
-var labelFields = []string{"Topic", "Partition", "Group", "Name", "ResourceName", "Key", "MemberID", "NodeID", "ProducerID"}
+var labelFields = []string{"TransactionalID", "Topic", "Partition", "Group", "Name", "ResourceName", "Key", "MemberID", "NodeID", "ProducerID"}
 
 var trailingUUID = regexp.MustCompile(`-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
@@ -55,7 +55,7 @@ func (w view) masked(field string, value any) (mask string, ok bool) {
 		return "text", value != ""
 	case "TotalBytes", "UsableBytes", "FinalizedFeaturesEpoch":
 		return "positive", number > 0
-	case "LogAppendTime", "Timestamp", "FirstTimestamp", "MaxTimestamp", "LastTimestamp":
+	case "LogAppendTime", "Timestamp", "FirstTimestamp", "MaxTimestamp", "LastTimestamp", "StartTimestamp":
 		return "now", number >= runStart.UnixMilli() && number <= time.Now().UnixMilli()
 	}
 	return "", false
@@ -75,10 +75,15 @@ func (w view) of(field string, v reflect.Value) any {
 		return strconv.Quote(string(data))
 	case v.Type() == reflect.TypeFor[kmsg.Tags]():
 		return fmt.Sprint(v.Interface())
+	case v.Type() == reflect.TypeFor[kmsg.DescribeTransactionsResponseTransactionStateTopic]():
+		return fmt.Sprint(slices.Sorted(slices.Values(v.FieldByName("Partitions").Interface().([]int32))))
 	case v.Kind() == reflect.Struct:
 		fields := tree{}
 		for f, value := range v.Fields() {
 			fields["."+f.Name] = w.of(f.Name, value)
+		}
+		if p, ok := v.Interface().(kmsg.FetchResponseTopicPartition); ok {
+			w.splitAborts(p, fields)
 		}
 		return fields
 	case v.Kind() == reflect.Slice && v.Type().Elem().Kind() == reflect.Struct:
@@ -141,12 +146,25 @@ func (w view) label(element reflect.Value) (label, name string) {
 		if uuid, ok := i.value.([16]byte); ok {
 			i.value = hex.EncodeToString(uuid[:])
 		}
-		if label = fmt.Sprint(i.value); field == "Topic" || field == "Group" {
+		if label = fmt.Sprint(i.value); field == "Topic" || field == "Group" || field == "TransactionalID" {
 			name = label
 		}
 		return trailingUUID.ReplaceAllString(label, ""), name // a member's id begins with its client's
 	}
 	return "", ""
+}
+
+// splitAborts shows apart the aborted transactions that begin after a fetch's records.
+func (w view) splitAborts(p kmsg.FetchResponseTopicPartition, fields tree) {
+	var end int64
+	for data, header := p.RecordBatches, new(kmsg.RecordBatch); header.ReadFrom(data) == nil; data = data[atLeaderEpoch+header.Length:] {
+		end = header.FirstOffset + int64(header.LastOffsetDelta) + 1
+	}
+	overlapping := slices.DeleteFunc(slices.Clone(p.AbortedTransactions), func(a kmsg.FetchResponseTopicPartitionAbortedTransaction) bool {
+		return a.FirstOffset >= end
+	})
+	fields[".AbortedTransactions"] = w.of("", reflect.ValueOf(overlapping))
+	fields[".HasLaterAborts"] = strconv.FormatBool(len(overlapping) < len(p.AbortedTransactions))
 }
 
 // batches shows what a client would read: two compressors need not write the same bytes.
