@@ -235,7 +235,9 @@ func (f *fixture) begin() Producer {
 	return p
 }
 
-func (f *fixture) init(had Producer) (Producer, error) { return f.Init(f.t.Context(), "x", had, timeout) }
+func (f *fixture) init(had Producer) (Producer, error) {
+	return f.Init(f.t.Context(), "x", had, timeout)
+}
 
 func (f *fixture) add(p Producer, topics ...string) error {
 	a := Addition{TransactionalID: "x", ProducerID: p.ID, ProducerEpoch: p.Epoch}
