@@ -171,6 +171,7 @@ func groupConfig(v config.Values) group.Config {
 		RetentionCheckInterval: config.OffsetRetentionInterval.Of(v),
 		CommitTimeout:          config.OffsetCommitTimeout.Of(v),
 		MaxMetadataBytes:       config.OffsetMetadataBytes.Of(v),
+		Settings:               v,
 		MaxGroups:              config.MaxGroups.Of(v),
 		MaxBytes:               config.MaxGroupBytes.Of(v),
 	}

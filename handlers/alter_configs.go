@@ -100,6 +100,8 @@ func (h *Handlers) alterResource(d *metadata.Draft, r alteredResource, how contr
 			return err
 		}
 		return controller.AlterBroker(d, id, how)
+	case kmsg.ConfigResourceTypeGroupConfig:
+		return controller.AlterGroup(d, r.ResourceName, h.values(&d.Image), how)
 	}
 	return unsupportedResource(r.ResourceType)
 }
@@ -116,14 +118,17 @@ func (h *Handlers) configuredBroker(name string) (int32, error) {
 }
 
 func unsupportedResource(kind kmsg.ConfigResourceType) error {
-	return errcode.New(kerr.InvalidRequest, "only topics and brokers have settings, and resource type %d is neither", kind)
+	return errcode.New(kerr.InvalidRequest, "only topics, brokers and groups have settings, and resource type %d is none of them", kind)
 }
 
 // logAlteration leaves out the values, since that of an unknown setting may be a password.
 func (h *Handlers) logAlteration(r alteredResource) {
 	scope, set := config.Broker, map[string]string{}
-	if r.ResourceType == kmsg.ConfigResourceTypeTopic {
+	switch r.ResourceType {
+	case kmsg.ConfigResourceTypeTopic:
 		scope = config.Topic
+	case kmsg.ConfigResourceTypeGroupConfig:
+		scope = config.Group
 	}
 	var names []string
 	for _, c := range r.Configs {

@@ -18,6 +18,9 @@ const (
 // transactionVersion tells clients that they may have an epoch for each transaction (KIP-890).
 const transactionVersion = 2
 
+// groupVersion says that groups may use the consumer protocol (KIP-848).
+const groupVersion = 1
+
 func (h *Handlers) apiVersions(_ context.Context, _ *wire.Call, req *kmsg.ApiVersionsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.ApiVersionsResponse)
 	image := h.cluster.Image()
@@ -38,10 +41,13 @@ func (h *Handlers) apiVersions(_ context.Context, _ *wire.Call, req *kmsg.ApiVer
 		{Name: "metadata.version", MinVersion: oldestMetadataVersion, MaxVersion: metadataVersion},
 	}
 	if req.Version >= 4 { // older clients cannot read a range that begins at 0
-		resp.SupportedFeatures = append(resp.SupportedFeatures, kmsg.ApiVersionsResponseSupportedFeature{Name: "transaction.version", MaxVersion: transactionVersion})
+		resp.SupportedFeatures = append(resp.SupportedFeatures,
+			kmsg.ApiVersionsResponseSupportedFeature{Name: "group.version", MaxVersion: groupVersion},
+			kmsg.ApiVersionsResponseSupportedFeature{Name: "transaction.version", MaxVersion: transactionVersion})
 	}
 	resp.FinalizedFeatures = []kmsg.ApiVersionsResponseFinalizedFeature{
 		{Name: "metadata.version", MinVersionLevel: metadataVersion, MaxVersionLevel: metadataVersion},
+		{Name: "group.version", MinVersionLevel: groupVersion, MaxVersionLevel: groupVersion},
 		{Name: "transaction.version", MinVersionLevel: transactionVersion, MaxVersionLevel: transactionVersion},
 	}
 	resp.FinalizedFeaturesEpoch = image.Revision

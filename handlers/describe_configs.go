@@ -64,6 +64,12 @@ func (h *Handlers) settingsOf(image *metadata.Image, asked kmsg.DescribeConfigsR
 		}
 		values = values.ForTopic(t.Configs)
 		return values, values.Describe(config.Topic), nil
+	case kmsg.ConfigResourceTypeGroupConfig:
+		if asked.ResourceName == "" {
+			return values, nil, errcode.New(kerr.InvalidRequest, "a group's id cannot be empty")
+		}
+		values = values.ForGroup(image.GroupConfigs(asked.ResourceName))
+		return values, values.Describe(config.Group), nil
 	case kmsg.ConfigResourceTypeBroker:
 		id, err := h.configuredBroker(asked.ResourceName)
 		if err != nil {
@@ -122,8 +128,8 @@ func describeSetting(req *kmsg.DescribeConfigsRequest, values config.Values, s c
 // listConfigResources names what has settings (KIP-1142). Its v0 lists only subscriptions to client metrics.
 func (h *Handlers) listConfigResources(_ context.Context, _ *wire.Call, req *kmsg.ListConfigResourcesRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.ListConfigResourcesResponse)
-	const topic, broker = int8(kmsg.ConfigResourceTypeTopic), int8(kmsg.ConfigResourceTypeBroker)
-	known := []int8{topic, broker, int8(kmsg.ConfigResourceTypeBrokerLogger), int8(kmsg.ConfigResourceTypeClientMetrics), int8(kmsg.ConfigResourceTypeGroupConfig)}
+	const topic, broker, group = int8(kmsg.ConfigResourceTypeTopic), int8(kmsg.ConfigResourceTypeBroker), int8(kmsg.ConfigResourceTypeGroupConfig)
+	known := []int8{topic, broker, int8(kmsg.ConfigResourceTypeBrokerLogger), int8(kmsg.ConfigResourceTypeClientMetrics), group}
 	if slices.ContainsFunc(req.ResourceTypes, func(kind int8) bool { return !slices.Contains(known, kind) }) {
 		resp.ErrorCode = kerr.UnsupportedVersion.Code
 		return resp
@@ -132,6 +138,11 @@ func (h *Handlers) listConfigResources(_ context.Context, _ *wire.Call, req *kms
 		return req.Version > 0 && (len(req.ResourceTypes) == 0 || slices.Contains(req.ResourceTypes, kind))
 	}
 	image := h.cluster.Image()
+	if wanted(group) {
+		for _, id := range image.ConfiguredGroups() {
+			resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Type: group, Name: id})
+		}
+	}
 	if wanted(broker) {
 		for _, b := range image.Brokers() {
 			resp.ConfigResources = append(resp.ConfigResources, kmsg.ListConfigResourcesResponseConfigResource{Type: broker, Name: strconv.Itoa(int(b.ID))})

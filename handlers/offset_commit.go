@@ -17,13 +17,13 @@ import (
 // offsetCommit serves OffsetCommit, and waits until the offsets are stored.
 //
 //	v1 a commit time (gone from Kafka 4)   v2-4 a retention time       v6 leader epochs   v7 static members
-//	v9 GROUP_ID_NOT_FOUND                  v10 topic ids, not names
+//	v9 GROUP_ID_NOT_FOUND, member epochs   v10 topic ids, not names
 func (h *Handlers) offsetCommit(ctx context.Context, _ *wire.Call, req *kmsg.OffsetCommitRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.OffsetCommitResponse)
 	resp.Topics = h.commitOffsets(req.Topics, req.Version >= 10, func(offsets []group.Offset) ([]error, error) {
 		refused, err := h.groups.Commit(ctx, req.Group, group.CommitRequest{
 			Identity:   group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
-			Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: offsets,
+			Generation: req.Generation, RetentionMs: req.RetentionTimeMillis, Offsets: offsets, KnowsEpochs: req.Version >= 9,
 		})
 		if req.Version < 9 && errors.Is(err, kerr.GroupIDNotFound) {
 			err = kerr.IllegalGeneration

@@ -14,7 +14,7 @@ import (
 // offsetFetch serves OffsetFetch.
 //
 //	v2 null topics mean all, and an error for the whole group    v5 leader epochs    v7 stable offsets only
-//	v8 several groups                                            v10 topic ids, not names
+//	v8 several groups    v9 the member and its epoch (KIP-848)   v10 topic ids, not names
 func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.OffsetFetchRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.OffsetFetchResponse)
 	room, how := newGroupAnswerRoom(h.logger, call), group.Fetch{Stable: req.RequireStable}
@@ -26,7 +26,7 @@ func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.O
 		return resp
 	}
 
-	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group}
+	asked := kmsg.OffsetFetchRequestGroup{Group: req.Group, MemberEpoch: -1}
 	if req.Topics != nil || req.Version < 2 {
 		asked.Topics = make([]kmsg.OffsetFetchRequestGroupTopic, len(req.Topics))
 		for i, t := range req.Topics {
@@ -53,6 +53,9 @@ func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.O
 func (h *Handlers) fetchGroupOffsets(ctx context.Context, asked kmsg.OffsetFetchRequestGroup, how group.Fetch, byID bool, room *groupAnswerRoom) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {
 	if err := room.take(0); err != nil {
 		return nil, err
+	}
+	if asked.MemberID != nil || asked.MemberEpoch >= 0 {
+		how.Member = &group.Fetcher{ID: emptyIfNull(asked.MemberID), Epoch: asked.MemberEpoch}
 	}
 	if asked.Topics == nil {
 		topics, err = h.fetchAllOffsets(ctx, asked.Group, how)

@@ -30,6 +30,8 @@ func (h *Handlers) APIs() []wire.API {
 		api(0, 4, small, now(h.heartbeat)),
 		api(0, 5, large, now(h.leaveGroup)),
 		api(0, 5, large, later(h.syncGroup)),
+		api(0, 1, large, now(h.consumerGroupHeartbeat)),
+		api(0, 1, large, now(h.consumerGroupDescribe)),
 		api(0, 6, large, now(h.describeGroups)),
 		api(0, 5, small, now(h.listGroups)),
 		api(0, 3, large, now(h.deleteGroups)),

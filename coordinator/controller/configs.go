@@ -10,7 +10,7 @@ import (
 	"github.com/klamm/klamm/internal/metadata"
 )
 
-// Alteration is a change to the settings of one topic or broker.
+// Alteration is a change to the settings of one topic, broker or group.
 type Alteration struct {
 	Edits []config.Edit
 	// Replace drops every setting that the edits do not make.
@@ -72,4 +72,31 @@ func AlterBroker(d *metadata.Draft, id int32, a Alteration) error {
 		d.PutBrokerConfigs(id, configs)
 	}
 	return Settle(d)
+}
+
+// The limits on the groups that have settings, whose ids become paths in the metadata.
+const (
+	maxConfiguredGroups       = 10_000
+	maxConfiguredGroupIDBytes = 1000
+)
+
+// AlterGroup changes a group's own settings, within the bounds that the broker's set. The group need not exist.
+func AlterGroup(d *metadata.Draft, id string, broker config.Values, a Alteration) error {
+	if id == "" || len(id) > maxConfiguredGroupIDBytes {
+		return errcode.New(kerr.InvalidRequest, "the id of a group with settings must have 1 to %d bytes", maxConfiguredGroupIDBytes)
+	}
+	current := d.GroupConfigs(id)
+	configs, err := a.applied(config.Group, current)
+	if err == nil {
+		err = config.ValidateGroup(broker.ForGroup(configs))
+	}
+	switch {
+	case err != nil:
+		return errcode.New(kerr.InvalidConfig, "%w", err)
+	case current == nil && len(configs) > 0 && d.ConfiguredGroupCount() >= maxConfiguredGroups:
+		return errcode.New(kerr.PolicyViolation, "the limit of %d groups with settings is reached", maxConfiguredGroups)
+	case !a.ValidateOnly && !maps.Equal(configs, current):
+		d.PutGroupConfigs(id, configs)
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/group/internal/offsets"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/internal/uuid"
@@ -22,6 +23,8 @@ type CommitRequest struct {
 	// RetentionMs is how long to keep these offsets, or -1 to leave that to the broker.
 	RetentionMs int64
 	Offsets     []Offset
+	// KnowsEpochs says that the version is one that members of the consumer protocol may use.
+	KnowsEpochs bool
 	// Transaction is set for a TxnOffsetCommit.
 	Transaction *Transaction
 }
@@ -74,6 +77,10 @@ func (c *Coordinator) Commit(ctx context.Context, groupID string, req CommitRequ
 func (s *shard) committingGroup(groupID string, req CommitRequest) (*group, error) {
 	g := s.groups[groupID]
 	switch {
+	case g != nil && g.consumers != nil:
+		return g, g.consumers.AllowCommit(consumer.Commit{
+			Identity: req.Identity, Epoch: req.Generation, Partitions: req.partitions, Transactional: req.Transaction != nil, KnowsEpochs: req.KnowsEpochs,
+		})
 	case g != nil && req.Transaction != nil:
 		return g, g.members.AllowTransactionalCommit(req.Identity, req.Generation)
 	case g != nil:
@@ -83,6 +90,14 @@ func (s *shard) committingGroup(groupID string, req CommitRequest) (*group, erro
 		return s.createGroup(groupID)
 	default:
 		return nil, kerr.GroupIDNotFound
+	}
+}
+
+func (req CommitRequest) partitions(yield func(Partition) bool) {
+	for _, o := range req.Offsets {
+		if !yield(Partition{Topic: o.TopicID, Index: o.Partition}) {
+			return
+		}
 	}
 }
 

@@ -2,8 +2,8 @@
 //
 // A group belongs to one partition of __consumer_offsets, and the broker that leads that partition is its coordinator.
 // The state of a partition is a shard: one lock, the groups, and a journal through which every durable change goes.
-// The rules are elsewhere and do no I/O: internal/classic is the group protocol, internal/offsets the offsets, and
-// internal/record their format in the log.
+// The rules are elsewhere and do no I/O: internal/classic and internal/consumer are the two group protocols,
+// internal/assignor assigns for the second, internal/offsets is the offsets, and internal/record their format in the log.
 //
 //   - A commit is acknowledged, and visible, only once its record is as safe as acks=all makes it.
 //   - An assignment is stored before any member gets it.
@@ -16,14 +16,18 @@ package group
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/internal/javahash"
 	"github.com/klamm/klamm/coordinator/internal/journal"
 	"github.com/klamm/klamm/coordinator/internal/shards"
+	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/replica"
 )
 
@@ -46,6 +50,9 @@ type Config struct {
 	MaxSize                int           // group.max.size
 	MaxMetadataBytes       int           // offset.metadata.max.bytes
 
+	// Settings gives those of the consumer protocol, on top of which a group may have its own.
+	Settings config.Values
+
 	MaxGroups int64 // on this broker; 0 for 200,000
 	MaxBytes  int64 // of memory for this broker's groups, members and offsets; 0 for 256 MiB
 }
@@ -54,10 +61,14 @@ type Config struct {
 type Coordinator struct {
 	config   Config
 	classic  classic.Config
+	consumer consumer.Config
+	timing   consumer.Timing // of a group without settings
 	logger   *slog.Logger
 	openLog  func(partition, leaderEpoch int32) journal.Log
 	budget   budget
 	warnings warnings
+
+	upgrades, downgrades bool // of groups that have members
 
 	shards  shards.Table[shard]
 	workers sync.WaitGroup
@@ -65,6 +76,8 @@ type Coordinator struct {
 
 // New returns a Coordinator that serves no group until Apply gives it partitions.
 func New(options Options) *Coordinator {
+	settings := options.Config.Settings
+	policy := config.ConsumerMigration.Of(settings)
 	c := &Coordinator{
 		config: options.Config,
 		logger: options.Logger,
@@ -74,6 +87,14 @@ func New(options Options) *Coordinator {
 			MaxPending:            maxPendingMembers,
 			NewID:                 newMemberSuffix,
 		},
+		consumer: consumer.Config{
+			MaxMembers: min(config.ConsumerMaxSize.Of(settings), maxMembers),
+			Assignors:  config.ConsumerAssignors.Of(settings),
+			NewID:      func() string { return uuid.New().String() },
+		},
+		timing:     timing(settings),
+		upgrades:   policy == "bidirectional" || policy == "upgrade",
+		downgrades: policy == "bidirectional" || policy == "downgrade",
 		openLog: func(partition, leaderEpoch int32) journal.Log {
 			return journal.Partition{Replicas: options.Replicas, Topic: metadata.OffsetsTopic, Index: partition, LeaderEpoch: leaderEpoch}
 		},
@@ -91,8 +112,8 @@ func PartitionFor(groupID string, partitions int32) int32 {
 // Apply takes over and gives up partitions, and deletes the offsets of deleted topics. The replicas must have applied
 // the delta first, and requests may see its image only afterwards. It does not wait for loading or replication.
 func (c *Coordinator) Apply(delta metadata.Delta) {
-	deleted := deletedTopics(delta)
-	c.shards.Apply(delta.After, func(s *shard) { s.follow(delta.After, deleted) })
+	deleted, reshaped := deletedTopics(delta), reshapesTopics(delta)
+	c.shards.Apply(delta.After, func(s *shard) { s.follow(delta.After, deleted, reshaped) })
 }
 
 // deletedTopics includes those that were made again within the delta.
@@ -104,6 +125,14 @@ func deletedTopics(delta metadata.Delta) map[string]bool {
 		}
 	}
 	return deleted
+}
+
+// reshapesTopics reports whether a topic came, went or grew.
+func reshapesTopics(delta metadata.Delta) bool {
+	return slices.ContainsFunc(delta.Topics, func(name string) bool {
+		before, after := delta.Before.Topic(name), delta.After.Topic(name)
+		return before == nil || after == nil || before.ID != after.ID || before.PartitionCount() != after.PartitionCount()
+	})
 }
 
 // Close answers every waiting request with NOT_COORDINATOR, and waits for the coordinator's goroutines.

@@ -18,6 +18,9 @@ func (c *Coordinator) Delete(ctx context.Context, groupIDs []string) []error {
 	deletions := make([]<-chan error, len(groupIDs))
 	for i, id := range groupIDs {
 		deletions[i] = c.startDeletion(ctx, id, func(s *shard, g *group) ([]record.Record, error) {
+			if err := s.dissolve(g); err != nil {
+				return nil, err
+			}
 			if err := g.members.Vacate(); err != nil {
 				return nil, err
 			}
@@ -44,7 +47,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 	}
 	refused = make([]error, len(partitions))
 	deletion := c.startDeletion(ctx, groupID, func(s *shard, g *group) (tombstones []record.Record, _ error) {
-		reads, err := g.members.Reads()
+		reads, err := g.membership().Reads()
 		if err != nil {
 			return nil, err
 		}

@@ -33,13 +33,13 @@ func TestGroupIsDeletedOnlyOnceItsMembersHaveLeft(t *testing.T) {
 
 func TestDeletingAGroupTakesBackTheIDsThatItHandedOut(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		req := consumer("", session)
+		req := subscriber("", session)
 		req.RequireMemberID = true
 		offered := f.join("g", req)
 		f.want(offered.Err, kerr.MemberIDRequired)
 		f.want(f.delete("g"), nil)
 		f.wantState("g", "")
-		f.want(f.join("g", consumer(offered.MemberID, session)).Err, kerr.UnknownMemberID)
+		f.want(f.join("g", subscriber(offered.MemberID, session)).Err, kerr.UnknownMemberID)
 	})
 }
 
@@ -111,7 +111,7 @@ func TestOffsetsAreDeletedOnlyInTopicsThatNoMemberReads(t *testing.T) {
 
 func TestOffsetsStayWhileItIsUnclearWhatTheMembersRead(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		worker, garbled := consumer("", session), consumer("", session)
+		worker, garbled := subscriber("", session), subscriber("", session)
 		worker.ProtocolType, garbled.Protocols[0].Metadata = "connect", []byte{1}
 		f.want(errors.Join(f.join("workers", worker).Err, f.join("garbled", garbled).Err), nil)
 		f.want(f.deleteOffset("workers", "u"), kerr.NonEmptyGroup)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 )
 
@@ -40,8 +41,9 @@ func (s *shard) logRebalance(g *group, cause *classic.Cause) {
 func clip(text string) string { return fmt.Sprintf("%.*s", maxLoggedRunes, text) }
 
 func (s *shard) store(g *group, w *classic.Write) {
+	members := g.members
 	stored := func(err error) {
-		if !s.holds(g) {
+		if !s.holds(g) || g.members != members {
 			return
 		}
 		if err != nil {
@@ -59,7 +61,7 @@ func (s *shard) holds(g *group) bool { return !s.resigned && s.groups[g.id] == g
 
 // setTimer follows the group's deadline.
 func (s *shard) setTimer(g *group) {
-	deadline := g.members.Deadline()
+	deadline := g.membership().Deadline()
 	if deadline.Equal(g.due) {
 		return
 	}
@@ -77,10 +79,17 @@ func (s *shard) setTimer(g *group) {
 func (s *shard) tick(g *group) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.holds(g) {
-		g.due = time.Time{}
-		s.carryOut(g, g.members.Tick(time.Now()))
+	if !s.holds(g) {
+		return
 	}
+	if g.due = (time.Time{}); g.consumers == nil {
+		s.carryOut(g, g.members.Tick(time.Now()))
+		return
+	}
+	_, _ = s.advance(g, func(members *consumer.Group, env consumer.Env) error { // if it is undone, it is due again soon
+		members.Tick(env)
+		return nil
+	})
 }
 
 // waiters connects the tickets of the state machine to the requests that wait. The zero value is ready for use.

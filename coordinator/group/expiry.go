@@ -32,7 +32,7 @@ func (s *shard) sweep() {
 	now, busy := time.Now(), s.unapplied()
 	var tombstones []record.Record
 	for _, g := range s.groups {
-		expiry := g.members.Expiry()
+		expiry := g.membership().Expiry()
 		kept := false
 		for topic := range g.offsets.Topics() {
 			for partition, commit := range g.offsets.Partitions(topic) {
@@ -45,7 +45,7 @@ func (s *shard) sweep() {
 				}
 			}
 		}
-		if !kept && g.members.Vacant() && !busy.groups[g.id] {
+		if !kept && g.membership().Vacant() && !busy.groups[g.id] && s.dissolve(g) == nil {
 			tombstones = append(tombstones, record.Group{Group: g.id})
 		}
 	}
@@ -98,6 +98,8 @@ func (s *shard) unapplied() busyKeys {
 			held(r.Group, r.TopicPartition)
 		case record.Offset:
 			held(r.Group, r.TopicPartition)
+		case record.Consumer:
+			busy.groups[r.Group] = true
 		case record.Group:
 			busy.groups[r.Group] = true
 		}

@@ -16,6 +16,21 @@ type TopicPartition = record.TopicPartition
 type Fetch struct {
 	// Stable refuses a partition with UNSTABLE_OFFSET_COMMIT while a transaction may move its offset.
 	Stable bool
+	// Member is set if the client names itself. Only groups of the consumer protocol check that.
+	Member *Fetcher
+}
+
+// Fetcher is a member at an epoch.
+type Fetcher struct {
+	ID    string
+	Epoch int32
+}
+
+func (how Fetch) allowedIn(g *group) error {
+	if g == nil || g.consumers == nil || how.Member == nil {
+		return nil
+	}
+	return g.consumers.AllowFetch(how.Member.ID, how.Member.Epoch)
 }
 
 // Offsets returns a group's position in each of the partitions. Where it has none, as when the group or the topic
@@ -24,6 +39,9 @@ func (c *Coordinator) Offsets(ctx context.Context, groupID string, partitions []
 	var found []Offset
 	err := c.withShard(ctx, groupID, func(s *shard) error {
 		g := s.groups[groupID]
+		if err := how.allowedIn(g); err != nil {
+			return err
+		}
 		found = make([]Offset, len(partitions))
 		for i, tp := range partitions {
 			found[i] = Offset{Topic: tp.Topic, Partition: tp.Partition, Offset: -1, LeaderEpoch: -1, CommitMs: -1}
@@ -58,8 +76,8 @@ func (c *Coordinator) AllOffsets(ctx context.Context, groupID string, how Fetch)
 	var found []Offset
 	err := c.withShard(ctx, groupID, func(s *shard) error {
 		g := s.groups[groupID]
-		if g == nil {
-			return nil
+		if err := how.allowedIn(g); err != nil || g == nil {
+			return err
 		}
 		for tp, commit := range s.liveOffsets(g) {
 			found = append(found, offsetOf(tp, commit))

@@ -284,8 +284,8 @@ func (f *fixture) wantState(groupID, want string) {
 	}
 }
 
-// consumer subscribes to t.
-func consumer(memberID string, sessionTimeout time.Duration) JoinRequest {
+// subscriber subscribes to t.
+func subscriber(memberID string, sessionTimeout time.Duration) JoinRequest {
 	subscription := kbin.AppendString(kbin.AppendArrayLen(kbin.AppendInt16(nil, 0), 1), "t")
 	return JoinRequest{
 		Identity: Identity{MemberID: memberID}, ClientID: "client", SessionTimeout: sessionTimeout, RebalanceTimeout: 24 * time.Hour,
@@ -306,7 +306,7 @@ func (f *fixture) assign(groupID string, m JoinResult, assignment string) SyncRe
 
 func (f *fixture) stableMember(groupID string, sessionTimeout time.Duration) JoinResult {
 	f.t.Helper()
-	m := f.join(groupID, consumer("", sessionTimeout))
+	m := f.join(groupID, subscriber("", sessionTimeout))
 	f.want(m.Err, nil)
 	f.want(f.assign(groupID, m, "all").Err, nil)
 	return m

@@ -13,7 +13,7 @@ func TestGroupsBeyondTheLimitAreRefusedButStoredOnesLoad(t *testing.T) {
 		f.want(f.commit("a", f.at("t", 0, 1)), nil)
 		f.stableMember("b", session)
 		f.want(f.commit("c", f.at("t", 0, 1)), kerr.PolicyViolation)
-		f.want(f.join("c", consumer("", session)).Err, kerr.PolicyViolation)
+		f.want(f.join("c", subscriber("", session)).Err, kerr.PolicyViolation)
 		if got := f.lines.count("limit of 2 groups"); got != 1 {
 			f.t.Errorf("the cause is logged %d times, want once", got)
 		}
@@ -32,10 +32,10 @@ func TestFullBudgetRefusesGrowthButNotWhatAlreadyFits(t *testing.T) {
 		f.budget.maxBytes = f.budget.bytes.Load()
 
 		f.want(f.commitAs("g", m, f.at("t", 1, 1)), kerr.PolicyViolation)
-		f.want(f.join("g", consumer("", session)).Err, kerr.PolicyViolation)
+		f.want(f.join("g", subscriber("", session)).Err, kerr.PolicyViolation)
 		f.want(f.commit("other", f.at("t", 0, 1)), kerr.PolicyViolation)
 		f.want(f.commitAs("g", m, f.at("t", 0, 2)), nil)
-		m = f.join("g", consumer(m.MemberID, session))
+		m = f.join("g", subscriber(m.MemberID, session))
 		f.want(f.assign("g", m, "more than before").Err, kerr.PolicyViolation)
 		f.want(f.assign("g", m, "all").Err, nil)
 	})
@@ -45,7 +45,7 @@ func TestWhatNoRecordCouldHoldIsRefused(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
 		long := strings.Repeat("x", maxStringBytes+1)
 		f.want(f.commit(long, f.at("t", 0, 1)), kerr.InvalidGroupID)
-		f.want(f.join(long, consumer("", session)).Err, kerr.InvalidGroupID)
+		f.want(f.join(long, subscriber("", session)).Err, kerr.InvalidGroupID)
 		for _, spoil := range []func(*JoinRequest){
 			func(r *JoinRequest) { r.ClientID = long[:maxPrefixBytes+1] },
 			func(r *JoinRequest) { r.InstanceID = new(long[:maxPrefixBytes+1]) },
@@ -53,12 +53,12 @@ func TestWhatNoRecordCouldHoldIsRefused(t *testing.T) {
 			func(r *JoinRequest) { r.Protocols[0].Name = long },
 			func(r *JoinRequest) { r.Protocols = slices.Repeat(r.Protocols, maxProtocols+1) },
 		} {
-			req := consumer("", session)
+			req := subscriber("", session)
 			spoil(&req)
 			f.want(f.join("g", req).Err, kerr.InvalidRequest)
 		}
 
-		req := consumer("", session)
+		req := subscriber("", session)
 		req.ClientID = long[:maxPrefixBytes]
 		m := f.join(long[1:], req)
 		f.want(f.assign(long[1:], m, "all").Err, nil)

@@ -19,7 +19,7 @@ import (
 func (c *Coordinator) takeOver(partition, leaderEpoch int32, image *metadata.Image) *shard {
 	s := &shard{
 		c: c, partition: partition, log: c.openLog(partition, leaderEpoch),
-		image: image, groups: map[string]*group{}, pending: map[int64]map[string]bool{},
+		image: image, topics: image, groups: map[string]*group{}, pending: map[int64]map[string]bool{},
 	}
 	s.journal = journal.New(journal.Options[record.Record]{
 		Log: s.log, Lock: &s.mu, Workers: &c.workers, Timeout: c.config.CommitTimeout, Apply: s.apply,
@@ -87,7 +87,12 @@ func (s *shard) endLoad(err error) {
 	s.c.logger.Debug("loaded groups", "partition", s.partition, "groups", len(s.groups))
 	now := time.Now()
 	for _, g := range s.groups {
-		s.carryOut(g, g.members.Resume(now))
+		if len(g.loaded) > 0 {
+			s.resumeConsumers(g)
+		} else {
+			s.carryOut(g, g.members.Resume(now))
+		}
+		g.loaded = nil
 	}
 	s.dropOrphans(func(string) bool { return true }) // of topics that were deleted while nobody coordinated
 }

@@ -52,7 +52,7 @@ func TestNothingIsServedUntilTheWholeLogIsLoaded(t *testing.T) {
 		_, err = f.List(f.t.Context())
 		f.want(err, kerr.CoordinatorLoadInProgress)
 		f.want(f.commit("g", f.at("t", 0, 3)), kerr.CoordinatorLoadInProgress)
-		f.want(f.join("g", consumer("", session)).Err, kerr.CoordinatorLoadInProgress)
+		f.want(f.join("g", subscriber("", session)).Err, kerr.CoordinatorLoadInProgress)
 		f.want(f.heartbeat("g", JoinResult{MemberID: "m"}), nil)
 		if waited := time.Since(start); waited != shards.Patience {
 			f.t.Errorf("the requests waited %v in all, want %v", waited, shards.Patience)
@@ -83,10 +83,10 @@ func TestShardForgetsEverythingOnResigning(t *testing.T) {
 func TestResigningAnswersEveryRequestThatWaits(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
 		f.stableMember("joining", session)
-		leader := f.join("syncing", consumer("", session))
+		leader := f.join("syncing", subscriber("", session))
 		f.log.set(faults{holdReceipts: true})
 		answers := []<-chan error{
-			waiting(f, func() error { return f.join("joining", consumer("", session)).Err }),
+			waiting(f, func() error { return f.join("joining", subscriber("", session)).Err }),
 			waiting(f, func() error { return f.assign("syncing", leader, "all").Err }),
 			waiting(f, func() error { return f.commit("g", f.at("t", 0, 1)) }),
 		}
@@ -130,7 +130,7 @@ func TestFailedLoadServesNothingAndIsTriedAgain(t *testing.T) {
 
 func TestLoadSkipsOtherProtocolsButNotDamage(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		f.log.plant([]byte{0, 3, 0, 1, 'g'}, []byte{0, 0})
+		f.log.plant([]byte{0, 11, 0, 1, 'g'}, []byte{0, 0}) // a share group
 		f.commitTwice()
 		f.reload()
 		f.wantOffset("g", "t", 2)

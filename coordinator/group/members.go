@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 )
 
 // The requests and results of the classic protocol.
@@ -36,17 +37,36 @@ func (c *Coordinator) Join(ctx context.Context, groupID string, req JoinRequest)
 		return classic.RefuseJoin(req.MemberID, err)
 	}
 	var answer <-chan JoinResult
+	var result JoinResult
+	var safe *receipt
 	err := c.withShard(ctx, groupID, func(s *shard) (err error) {
-		answer, err = s.join(groupID, req)
+		g := s.groups[groupID]
+		if g == nil || g.consumers == nil || g.consumers.Vacant() {
+			answer, err = s.join(groupID, req)
+			return err
+		}
+		safe, err = s.advance(g, func(members *consumer.Group, env consumer.Env) error {
+			result = members.Join(env, req)
+			return result.Err
+		})
 		return err
 	})
+	if result.Err != nil {
+		return result
+	}
+	if err == nil {
+		err = safe.await(ctx)
+	}
 	if errors.Is(err, kerr.UnknownMemberID) {
 		return classic.RefuseJoin(req.MemberID, err)
 	}
 	if err != nil {
 		return classic.RefuseJoin("", err)
 	}
-	result := await(ctx, answer, classic.RefuseJoin("", kerr.NotCoordinator))
+	if answer == nil {
+		return result
+	}
+	result = await(ctx, answer, classic.RefuseJoin("", kerr.NotCoordinator))
 	if errors.Is(result.Err, kerr.GroupMaxSizeReached) {
 		c.warn("refused a member", groupID, result.Err)
 	}
@@ -69,13 +89,16 @@ func (c *Coordinator) checkJoin(groupID string, req JoinRequest) error {
 
 func (s *shard) join(groupID string, req JoinRequest) (_ <-chan JoinResult, err error) {
 	g := s.groups[groupID]
-	if g == nil {
-		if req.MemberID != "" {
-			return nil, kerr.UnknownMemberID
-		}
-		if g, err = s.createGroup(groupID); err != nil {
-			return nil, err
-		}
+	switch {
+	case (g == nil || g.consumers != nil) && req.MemberID != "":
+		err = kerr.UnknownMemberID
+	case g == nil:
+		g, err = s.createGroup(groupID)
+	default:
+		err = s.dissolve(g)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if err := s.admit(g, g.members.JoinGrowth(req)); err != nil {
 		return nil, err
@@ -88,7 +111,11 @@ func (s *shard) join(groupID string, req JoinRequest) (_ <-chan JoinResult, err 
 // Sync waits for a member's assignment. The leader's request brings everyone's.
 func (c *Coordinator) Sync(ctx context.Context, groupID string, req SyncRequest) SyncResult {
 	var answer <-chan SyncResult
-	err := c.withMembers(ctx, groupID, func(s *shard, g *group) error {
+	var result SyncResult
+	err := c.withMembers(ctx, groupID, func(members *consumer.Group, env consumer.Env) error {
+		result = members.Sync(env, req)
+		return result.Err
+	}, func(s *shard, g *group) error {
 		if err := s.admit(g, g.members.SyncGrowth(req)); err != nil {
 			return err
 		}
@@ -100,17 +127,27 @@ func (c *Coordinator) Sync(ctx context.Context, groupID string, req SyncRequest)
 	if err != nil {
 		return SyncResult{Err: err}
 	}
+	if answer == nil {
+		return result
+	}
 	return await(ctx, answer, SyncResult{Err: kerr.NotCoordinator})
 }
 
 // Heartbeat renews a member's session.
 func (c *Coordinator) Heartbeat(ctx context.Context, groupID string, who Identity, generation int32) error {
-	err := c.withMembers(ctx, groupID, func(s *shard, g *group) error {
+	var rejoin bool
+	err := c.withMembers(ctx, groupID, func(members *consumer.Group, env consumer.Env) (err error) {
+		rejoin, err = members.ClassicHeartbeat(env, who, generation)
+		return err
+	}, func(s *shard, g *group) error {
 		defer s.setTimer(g)
 		return g.members.Heartbeat(time.Now(), who, generation)
 	})
 	if errors.Is(err, kerr.CoordinatorLoadInProgress) {
 		return nil // the member need do nothing: its session starts afresh after the load
+	}
+	if err == nil && rejoin {
+		return kerr.RebalanceInProgress
 	}
 	return err
 }
@@ -118,7 +155,10 @@ func (c *Coordinator) Heartbeat(ctx context.Context, groupID string, who Identit
 // Leave removes members, and returns the outcome for each.
 func (c *Coordinator) Leave(ctx context.Context, groupID string, departures []Departure) ([]error, error) {
 	var outcomes []error
-	err := c.withMembers(ctx, groupID, func(s *shard, g *group) error {
+	err := c.withMembers(ctx, groupID, func(members *consumer.Group, env consumer.Env) error {
+		outcomes = members.Leave(env, departures)
+		return nil
+	}, func(s *shard, g *group) error {
 		var effects classic.Effects
 		outcomes, effects = g.members.Leave(time.Now(), departures)
 		s.carryOut(g, effects)
@@ -133,18 +173,28 @@ func (c *Coordinator) Leave(ctx context.Context, groupID string, departures []De
 	return outcomes, nil
 }
 
-// withMembers serves a request that only a member can send.
-func (c *Coordinator) withMembers(ctx context.Context, groupID string, do func(*shard, *group) error) error {
+// withMembers serves a request that only a member can send: with event if its group speaks the consumer protocol, and
+// otherwise with do.
+func (c *Coordinator) withMembers(ctx context.Context, groupID string, event consumerEvent, do func(*shard, *group) error) error {
 	if groupID == "" {
 		return kerr.InvalidGroupID
 	}
-	return c.withShard(ctx, groupID, func(s *shard) error {
-		g := s.groups[groupID]
-		if g == nil {
+	var safe *receipt
+	err := c.withShard(ctx, groupID, func(s *shard) (err error) {
+		switch g := s.groups[groupID]; {
+		case g == nil:
 			return kerr.UnknownMemberID
+		case g.consumers == nil:
+			return do(s, g)
+		default:
+			safe, err = s.advance(g, event)
+			return err
 		}
-		return do(s, g)
 	})
+	if err != nil {
+		return err
+	}
+	return safe.await(ctx)
 }
 
 // newMemberSuffix returns a random UUID as Java prints it.

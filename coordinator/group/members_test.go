@@ -12,7 +12,7 @@ import (
 
 func TestAssignmentIsStoredBeforeItIsHandedOut(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		m := f.join("g", consumer("", session))
+		m := f.join("g", subscriber("", session))
 		f.log.set(faults{holdReceipts: true})
 		answer := waiting(f, func() SyncResult { return f.assign("g", m, "mine") })
 		if d, _ := f.Describe(f.t.Context(), "g"); d.State != "CompletingRebalance" || d.Members[0].Assignment != nil {
@@ -32,13 +32,13 @@ func TestAssignmentIsStoredBeforeItIsHandedOut(t *testing.T) {
 func TestAssignmentThatCannotBeStoredStartsAnotherRebalance(t *testing.T) {
 	for _, fault := range []faults{{holdReceipts: true}, {refuse: kerr.NotEnoughReplicas}} {
 		run(t, Config{}, func(f *fixture) {
-			m := f.join("g", consumer("", session))
+			m := f.join("g", subscriber("", session))
 			f.log.set(fault)
 			f.want(f.assign("g", m, "lost").Err, kerr.CoordinatorNotAvailable)
 			f.wantState("g", "PreparingRebalance")
 
 			f.log.set(faults{})
-			m = f.join("g", consumer(m.MemberID, session))
+			m = f.join("g", subscriber(m.MemberID, session))
 			f.want(f.assign("g", m, "kept").Err, nil)
 			f.reload()
 			if result := f.assign("g", m, ""); string(result.Assignment) != "kept" {
@@ -64,10 +64,10 @@ func TestClientThatLeavesDuringItsJoinDoesNotHoldUpTheGroup(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
 		m := f.stableMember("g", session)
 		ctx, hangUp := context.WithCancel(f.t.Context())
-		answer := waiting(f, func() JoinResult { return f.Join(ctx, "g", consumer("", session)) })
+		answer := waiting(f, func() JoinResult { return f.Join(ctx, "g", subscriber("", session)) })
 		hangUp()
 		f.want((<-answer).Err, kerr.NotCoordinator)
-		if m = f.join("g", consumer(m.MemberID, session)); m.Err != nil || m.Generation != 2 {
+		if m = f.join("g", subscriber(m.MemberID, session)); m.Err != nil || m.Generation != 2 {
 			f.t.Fatalf("got %+v", m)
 		}
 	})
@@ -76,11 +76,11 @@ func TestClientThatLeavesDuringItsJoinDoesNotHoldUpTheGroup(t *testing.T) {
 func TestEachRebalanceIsLoggedOnceWithItsReason(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
 		m := f.stableMember("g", session)
-		req := consumer("", session)
+		req := subscriber("", session)
 		req.Reason = "scaling\nup"
 		waiting(f, func() JoinResult { return f.join("g", req) })
 		waiting(f, func() JoinResult { return f.join("g", req) })
-		f.want(f.join("g", consumer(m.MemberID, session)).Err, nil)
+		f.want(f.join("g", subscriber(m.MemberID, session)).Err, nil)
 		pass(session)
 		for part, want := range map[string]int{
 			"level=": 3, `reason="a member joined"`: 2, `client_reason="scaling\nup"`: 1, `reason="a member's session timed out"`: 1,
@@ -99,15 +99,15 @@ func BenchmarkRebalance(b *testing.B) {
 				f := newFixture(b, Config{})
 				ids := make([]string, size+1)
 				for i := range ids {
-					req := consumer("", time.Hour)
+					req := subscriber("", time.Hour)
 					req.RequireMemberID = true
 					ids[i] = f.join("g", req).MemberID
 				}
-				f.want(f.join("g", consumer(ids[0], time.Hour)).Err, nil)
+				f.want(f.join("g", subscriber(ids[0], time.Hour)).Err, nil)
 				var members sync.WaitGroup
 				for _, id := range ids {
 					members.Go(func() {
-						req := consumer(id, time.Hour)
+						req := subscriber(id, time.Hour)
 						req.Protocols[0].Metadata = nil
 						if err := f.assign("g", f.join("g", req), "part").Err; err != nil {
 							b.Error(err)

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/group/internal/offsets"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/coordinator/internal/journal"
@@ -26,6 +27,7 @@ type shard struct {
 	unavailable error // why requests are refused, or nil while they are served
 	resigned    bool
 	image       *metadata.Image
+	topics      *metadata.Image // the oldest image with the same topics, of the same sizes
 	journal     *journal.Journal[record.Record]
 	groups      map[string]*group
 	pending     map[int64]map[string]bool // the groups that each producer's open transaction has offsets in
@@ -36,13 +38,44 @@ type shard struct {
 
 // group is what a shard knows under one group id.
 type group struct {
-	id      string
-	members *classic.Group
+	id string
+	// One of these two is set, for the protocol that the group speaks.
+	members   *classic.Group
+	consumers *consumer.Group
+
+	loaded    consumer.Stored // during a load
+	lastWrite *receipt        // of those that change consumers
+
 	offsets offsets.Table
 	charged int64 // to the budget
 
 	timer *time.Timer
 	due   time.Time // when the timer fires; zero if it is stopped
+}
+
+// membership is what the two protocols have in common.
+type membership interface {
+	Vacant() bool
+	Bytes() int64
+	Deadline() time.Time
+	Expiry() offsets.Expiry
+	Reads() (func(topic string) bool, error)
+}
+
+func (g *group) membership() membership {
+	if g.consumers != nil {
+		return g.consumers
+	}
+	return g.members
+}
+
+func (g *group) bytes() int64 {
+	return groupBytes + int64(len(g.id)) + g.membership().Bytes() + g.offsets.Bytes()
+}
+
+// unused reports whether a group has no members or offsets, and no records of the consumer protocol.
+func (g *group) unused() bool {
+	return g.consumers == nil && len(g.loaded) == 0 && g.members.Vacant() && g.offsets.Empty()
 }
 
 // withShard runs do under the lock of the group's shard.
@@ -79,6 +112,8 @@ func (s *shard) apply(r record.Record) {
 		s.charge(g)
 	case record.Group:
 		s.applyGroup(r)
+	case record.Consumer:
+		s.applyConsumer(r)
 	case record.Pending:
 		s.applyPending(r)
 	case record.Marker:
@@ -98,7 +133,7 @@ func (s *shard) applyGroup(r record.Group) {
 		}
 		s.charge(g)
 	}
-	if deleted && g.members.Vacant() && g.offsets.Empty() {
+	if deleted && g.unused() {
 		s.forget(g)
 	}
 }
@@ -126,8 +161,7 @@ func (s *shard) createGroup(id string) (*group, error) {
 
 // charge brings the budget up to date with what the group holds.
 func (s *shard) charge(g *group) {
-	bytes := groupBytes + int64(len(g.id)) + g.members.Bytes() + g.offsets.Bytes()
-	if bytes != g.charged {
+	if bytes := g.bytes(); bytes != g.charged {
 		s.c.budget.bytes.Add(bytes - g.charged)
 		g.charged = bytes
 	}
@@ -144,10 +178,12 @@ func (s *shard) forget(g *group) {
 }
 
 // follow moves the shard to a newer image.
-func (s *shard) follow(image *metadata.Image, deleted map[string]bool) {
+func (s *shard) follow(image *metadata.Image, deleted map[string]bool, reshaped bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.image = image
+	if s.image = image; reshaped {
+		s.topics = image
+	}
 	if len(deleted) > 0 && s.unavailable == nil {
 		s.dropOrphans(func(topic string) bool { return deleted[topic] })
 	}

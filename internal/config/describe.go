@@ -48,6 +48,9 @@ func (v Values) BrokerSources(name string) []Source {
 // Synonyms lists the origins of a setting as Kafka does: by source, from the first that has the broker's main name.
 // A topic's own value is in its plain spelling, and a broker's as it was given.
 func (v Values) Synonyms(d *Definition) []Origin {
+	if d.Scope == Group {
+		return v.groupSynonyms(d)
+	}
 	main, family := d, d.family()
 	if d.Scope == Topic && len(d.Synonyms) > 0 {
 		main = d.Synonyms[0]

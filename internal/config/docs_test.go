@@ -31,10 +31,20 @@ func TestReferencePageListsEverySetting(t *testing.T) {
 			fmt.Fprintf(&brokers, "| `%s` | %s | %s |\n", d.Name, defaultCell(d), d.Help)
 		}
 	}
+	groups, ignoredOfGroups := "| Setting | Default | Meaning |\n|---|---|---|\n", []string{}
+	for _, d := range Definitions(Group) {
+		if d.Ignored {
+			ignoredOfGroups = append(ignoredOfGroups, "`"+d.Name+"`")
+		} else {
+			groups += fmt.Sprintf("| `%s` | `%s` | %s |\n", d.Name, d.Synonyms[0].Name, d.Help)
+		}
+	}
 	const page = "../../docs/configuration.md"
 	doctest.Section(t, page, "broker settings", brokers.String())
 	doctest.Section(t, page, "topic settings", topics.String())
 	doctest.Section(t, page, "ignored topic settings", strings.Join(ignored, ""))
+	doctest.Section(t, page, "group settings", groups)
+	doctest.Section(t, page, "ignored group settings", strings.Join(ignoredOfGroups, ",\n")+".\n")
 }
 
 func defaultCell(d *Definition) string {

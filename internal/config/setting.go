@@ -36,10 +36,11 @@ func (t Type) String() string {
 // Scope says what a setting applies to.
 type Scope int8
 
-// The scopes of settings. A name may exist in both.
+// The scopes of settings. A name may exist in several.
 const (
 	Broker Scope = iota
 	Topic
+	Group
 )
 
 // Definition describes one setting.
@@ -51,7 +52,7 @@ type Definition struct {
 	Help    string
 	// Ignored marks a setting that is accepted and validated, but has no effect.
 	Ignored bool
-	// Dynamic marks a broker setting that can be changed while the broker runs. Every topic setting can.
+	// Dynamic marks a broker setting that can be changed while the broker runs. Every topic and group setting can.
 	Dynamic bool
 	// Synonyms are the broker settings that supply the value when this one is not set, strongest first.
 	Synonyms []*Definition
@@ -63,7 +64,7 @@ type Definition struct {
 // Setting is a definition whose value has type T.
 type Setting[T any] struct{ *Definition }
 
-var definitions = [...]map[string]*Definition{Broker: {}, Topic: {}}
+var definitions = [...]map[string]*Definition{Broker: {}, Topic: {}, Group: {}}
 
 // Lookup returns the definition with that name, or nil.
 func Lookup(scope Scope, name string) *Definition { return definitions[scope][name] }

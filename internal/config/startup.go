@@ -62,6 +62,9 @@ func Startup(settings map[string]string) (Values, error) {
 	if GroupMinSession.Of(values) > GroupMaxSession.Of(values) {
 		return Values{}, fmt.Errorf("%s is above %s", GroupMinSession.Name, GroupMaxSession.Name)
 	}
+	if err := validateTiming(values); err != nil {
+		return Values{}, err
+	}
 	return values, nil
 }
 

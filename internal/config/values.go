@@ -11,6 +11,7 @@ type Source int8
 // The sources of a value, strongest first.
 const (
 	FromTopic   Source = 1
+	FromGroup   Source = 8
 	FromBroker  Source = 2 // set at run time, for one broker
 	FromCluster Source = 3 // set at run time, for every broker
 	FromStartup Source = 4
@@ -20,6 +21,7 @@ const (
 // Values holds validated settings from each source. The zero value gives the defaults.
 type Values struct {
 	Topic   map[string]string
+	Group   map[string]string
 	Broker  map[string]string
 	Cluster map[string]string
 	Startup map[string]string
@@ -32,14 +34,20 @@ func (v Values) WithDynamic(broker, cluster map[string]string) Values {
 }
 
 func (v Values) from(source Source) map[string]string {
-	return [...]map[string]string{FromTopic: v.Topic, FromBroker: v.Broker, FromCluster: v.Cluster, FromStartup: v.Startup}[source]
+	return [...]map[string]string{FromTopic: v.Topic, FromGroup: v.Group, FromBroker: v.Broker, FromCluster: v.Cluster, FromStartup: v.Startup}[source]
 }
 
-var sources = [...][]Source{Topic: {FromTopic}, Broker: {FromBroker, FromCluster, FromStartup}}
+var sources = [...][]Source{Topic: {FromTopic}, Group: {FromGroup}, Broker: {FromBroker, FromCluster, FromStartup}}
 
 // ForTopic returns v with a topic's own settings on top.
 func (v Values) ForTopic(overrides map[string]string) Values {
 	v.Topic = overrides
+	return v
+}
+
+// ForGroup returns v with a group's own settings on top.
+func (v Values) ForGroup(overrides map[string]string) Values {
+	v.Group = overrides
 	return v
 }
 

@@ -29,6 +29,7 @@ type Image struct {
 
 	brokers       map[int32]*Broker
 	brokerConfigs map[int32]map[string]string
+	groupConfigs  *immutable.Map[string, map[string]string]
 	topics        *immutable.Map[string, *Topic] // by topicKey
 	topicNames    *immutable.Map[uuid.UUID, string]
 	partitions    int
@@ -61,9 +62,10 @@ func (d Delta) BrokersChanged() bool { return !maps.Equal(d.Before.brokers, d.Af
 // Empty returns the image of a store that was never written.
 func Empty() *Image {
 	return &Image{
-		Controller: Controller{ID: NoBroker},
-		topics:     immutable.NewMap[string, *Topic](hasher[string]{}),
-		topicNames: immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),
+		Controller:   Controller{ID: NoBroker},
+		groupConfigs: immutable.NewMap[string, map[string]string](hasher[string]{}),
+		topics:       immutable.NewMap[string, *Topic](hasher[string]{}),
+		topicNames:   immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),
 	}
 }
 

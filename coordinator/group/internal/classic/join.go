@@ -62,7 +62,7 @@ func (g *Group) JoinGrowth(req JoinRequest) int64 {
 
 // Join handles a JoinGroup.
 func (g *Group) Join(now time.Time, ticket Ticket, req JoinRequest) Effects {
-	req.Protocols = ownProtocols(req.Protocols)
+	req.Protocols = OwnProtocols(req.Protocols)
 	switch {
 	case !g.hasRoomFor(req.MemberID):
 		g.turnAway(now, ticket, req.MemberID)

@@ -35,6 +35,7 @@ type member struct {
 	joining, syncing Ticket    // the requests that wait, or zero
 	newcomer         bool      // its first JoinGroup still waits
 	owesSync         bool      // has sent no SyncGroup in this generation
+	inherited        *int32    // its epoch in the consumer protocol, which is its generation until the next one
 }
 
 func (m *member) bytes() int64 {
@@ -62,7 +63,7 @@ func (g *Group) find(who Identity) (*member, error) {
 
 func (g *Group) findInGeneration(who Identity, generation int32) (*member, error) {
 	m, err := g.find(who)
-	if err == nil && generation != g.generation {
+	if err == nil && generation != g.generationOf(m) {
 		return nil, kerr.IllegalGeneration
 	}
 	return m, err

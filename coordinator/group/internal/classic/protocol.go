@@ -6,17 +6,15 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/coordinator/internal/javahash"
 )
 
 // Protocol is a way of assigning work that a member offers. For a consumer it is an assignor and a subscription.
-type Protocol struct {
-	Name     string
-	Metadata []byte
-}
+type Protocol = record.Protocol
 
-// ownProtocols copies a request's protocols, so that they do not pin its frame, and drops repeated names.
-func ownProtocols(offered []Protocol) []Protocol {
+// OwnProtocols copies a request's protocols, so that they do not pin its frame, and drops repeated names.
+func OwnProtocols(offered []Protocol) []Protocol {
 	owned := make([]Protocol, 0, len(offered))
 	for _, p := range offered {
 		if !slices.ContainsFunc(owned, func(seen Protocol) bool { return seen.Name == p.Name }) {

@@ -99,7 +99,7 @@ func (g *Group) beginGeneration(now time.Time) {
 	g.enter(now, CompletingRebalance)
 	for _, m := range members {
 		g.answerJoin(m, g.joinResult(m))
-		m.newcomer, m.owesSync = false, true
+		m.newcomer, m.owesSync, m.inherited = false, true, nil
 		g.renew(now, m)
 	}
 	g.endPhaseAt(now.Add(g.rebalanceTimeout()))

@@ -60,6 +60,8 @@ func (g *Group) Resume(now time.Time) Effects {
 	}
 	if len(g.members) > g.config.MaxMembers {
 		g.rebalance(now, Cause{Reason: "the group is larger than group.max.size"})
+	} else if g.state == Stable && g.leader == nil {
+		g.rebalance(now, Cause{Reason: adopted})
 	}
 	return g.takeEffects()
 }

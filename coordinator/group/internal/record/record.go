@@ -8,6 +8,11 @@
 //	    value 1            offset, metadata, commit time, expiry time: for a commit that sets its own retention
 //	key 2                  group
 //	    value 3            protocol type, generation, protocol, leader, time of the last change of state, members
+//	key 3                  group: its epoch, in the consumer protocol
+//	key 5                  group, member: its subscription and the rest of its profile
+//	key 6                  group: the epoch of the target assignment
+//	key 7                  group, member: its target
+//	key 8                  group, member: its epoch and what it owns
 package record
 
 import (
@@ -35,7 +40,7 @@ const (
 // NoExpiry is the ExpireMs of an offset that follows the broker's retention.
 const NoExpiry = -1
 
-// ErrOtherKind is Decode's answer to a record of a group protocol that this package does not know.
+// ErrOtherKind is Decode's answer to a record of share or streams groups, or to one in which Kafka caches topics.
 var ErrOtherKind = errors.New("record of another group protocol")
 
 // Record is one thing that the log says.
@@ -126,6 +131,9 @@ func Decode(key, value []byte) (Record, error) {
 		return nil, fmt.Errorf("key of %d bytes has no version", len(key))
 	}
 	kind := binary.BigEndian.Uint16(key)
+	if isConsumerKey(key) {
+		return decodeConsumer(key, value)
+	}
 	if kind > groupKey {
 		return nil, ErrOtherKind
 	}

@@ -77,8 +77,8 @@ func TestRecordsAreTheBytesThatKafkaWrites(t *testing.T) {
 }
 
 func TestRecordsOfOtherProtocolsAreToldFromDamage(t *testing.T) {
-	if _, err := record.Decode(unhex(t, "0003000167"), []byte{0, 0}); !errors.Is(err, record.ErrOtherKind) {
-		t.Errorf("a key of version 3 gave %v", err)
+	if _, err := record.Decode(unhex(t, "000b000167"), []byte{0, 0}); !errors.Is(err, record.ErrOtherKind) {
+		t.Errorf("the key of a share group gave %v", err)
 	}
 	damaged := [][2][]byte{{unhex(t, offsetKey), unhex(t, "0005"+offsetValue[4:])}}
 	for _, whole := range [][2]string{{offsetKey, offsetValue}, {groupKey, stableValue}} {

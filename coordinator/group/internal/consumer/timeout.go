@@ -1,0 +1,70 @@
+package consumer
+
+import (
+	"time"
+
+	"github.com/klamm/klamm/coordinator/group/internal/classic"
+)
+
+// Deadline returns when Tick is next due, or the zero time. Heartbeats do not move it, so a Tick may find nothing to do.
+func (g *Group) Deadline() time.Time { return g.wake }
+
+// Tick removes the members whose time is up.
+func (g *Group) Tick(env Env) {
+	g.wake = time.Time{}
+	for _, m := range g.sorted() {
+		switch {
+		case env.Now.Before(m.deadline()):
+			g.wakeBy(m.deadline())
+		case env.Now.Before(m.expires):
+			g.remove(m, classic.Cause{Reason: "a member did not rebalance in time"})
+		default:
+			g.remove(m, classic.Cause{Reason: "a member's session timed out"})
+		}
+	}
+	g.refresh(env)
+}
+
+// remove must be followed by refresh.
+func (g *Group) remove(m *member, cause classic.Cause) {
+	cause.MemberID = m.id
+	g.put(m.id, nil)
+	g.bump(cause)
+}
+
+func (m *member) deadline() time.Time {
+	if !m.due.IsZero() && m.due.Before(m.expires) {
+		return m.due
+	}
+	return m.expires
+}
+
+func (g *Group) renew(env Env, m *member) {
+	timeout := env.SessionTimeout
+	if m.profile.Classic != nil {
+		timeout = millis(m.profile.Classic.SessionTimeoutMs)
+	}
+	m.expires = env.Now.Add(timeout)
+	g.wakeBy(m.expires)
+}
+
+// demand gives a member its rebalance timeout for its next step, unless that is running already.
+func (g *Group) demand(env Env, m *member) {
+	if m.due.IsZero() {
+		m.due = env.Now.Add(millis(m.profile.RebalanceTimeoutMs))
+		g.wakeBy(m.due)
+	}
+}
+
+func (g *Group) wakeBy(deadline time.Time) {
+	if g.wake.IsZero() || deadline.Before(g.wake) {
+		g.wake = deadline
+	}
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
