@@ -179,7 +179,7 @@ func run(t *testing.T, test func(*fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, world: &world{healed: make(chan struct{})}, image: metadata.Empty()}
 		f.Coordinator = New(Options{
-			BrokerID: us, ProducerIDs: NewProducerIDs(f.reserveIDs), WriteMarkers: f.world.writeMarkers, Logger: slog.New(slog.DiscardHandler),
+			BrokerID: us, ProducerIDs: NewProducerIDs(f.reserveIDs), WriteMarkers: f.writeMarkers, Logger: slog.New(slog.DiscardHandler),
 			Config: Config{MaxTimeout: timeout, Expiry: expiry, CheckInterval: checkInterval, MaxBytes: maxBytes},
 		})
 		f.openLog = func(int32, int32) journal.Log { return f.world }
