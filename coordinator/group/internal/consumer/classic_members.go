@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"errors"
 	"slices"
 	"time"
 
@@ -15,21 +16,23 @@ import (
 
 // Join handles a JoinGroup, which says what the member owns and so lets it take a step.
 func (g *Group) Join(env Env, req classic.JoinRequest) classic.JoinResult {
-	m, err := g.join(env, &req)
-	if err != nil {
-		return classic.RefuseJoin(req.MemberID, err)
+	req.Protocols = classic.OwnProtocols(req.Protocols)
+	m, err := g.join(env, req)
+	switch {
+	case errors.Is(err, kerr.MemberIDRequired): // it is not remembered: any id will do
+		return classic.RefuseJoin(g.config.NewID(), err)
+	case err != nil:
+		return classic.RefuseJoin("", err)
 	}
 	return classic.JoinResult{MemberID: m.id, Generation: m.holding.Epoch, ProtocolType: ProtocolType, Protocol: req.Protocols[0].Name}
 }
 
-func (g *Group) join(env Env, req *classic.JoinRequest) (*member, error) {
-	req.Protocols = classic.OwnProtocols(req.Protocols)
+func (g *Group) join(env Env, req classic.JoinRequest) (*member, error) {
 	if req.ProtocolType != ProtocolType || !slices.ContainsFunc(req.Protocols, func(p classic.Protocol) bool { return g.speakers[p.Name] == g.classics }) {
 		return nil, kerr.InconsistentGroupProtocol
 	}
 	switch {
 	case req.MemberID == "" && req.InstanceID == nil && req.RequireMemberID:
-		req.MemberID = g.config.NewID() // and any id will do when it comes back
 		return nil, kerr.MemberIDRequired
 	case req.MemberID != "" && req.InstanceID != nil:
 		if _, err := g.find(req.Identity); err != nil {

@@ -27,7 +27,7 @@ type Description struct {
 	Members            []MemberDescription
 }
 
-// MemberDescription is a member as tools see it. Its partitions are sorted.
+// MemberDescription is a member as tools see it. Its partitions are sorted, and Assigned includes those that it is revoking.
 type MemberDescription struct {
 	*record.Profile
 	ID               string
@@ -40,7 +40,7 @@ func (g *Group) Describe() Description {
 	d := Description{State: g.State(), Assignor: g.assignorName(), Epoch: g.epoch.Epoch, TargetEpoch: g.target.Epoch}
 	for _, m := range g.sorted() {
 		d.Members = append(d.Members, MemberDescription{
-			Profile: m.profile, ID: m.id, Epoch: m.holding.Epoch, Assigned: m.holding.Assigned.Sorted(), Target: m.target,
+			Profile: m.profile, ID: m.id, Epoch: m.holding.Epoch, Assigned: m.owned().Sorted(), Target: m.target,
 		})
 	}
 	return d

@@ -2,7 +2,6 @@ package consumer
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
@@ -72,15 +71,12 @@ func (g *Group) OnlyClassic() int {
 func (g *Group) Handover(env Env) classic.Handover {
 	h := classic.Handover{ProtocolType: ProtocolType}
 	for _, m := range g.sorted() {
-		owned := record.Grants{}
-		maps.Copy(owned, m.holding.Assigned)
-		maps.Copy(owned, m.holding.Revoking)
 		p := m.profile
 		h.Generation = max(h.Generation, m.holding.Epoch)
 		h.Members = append(h.Members, classic.HandedMember{
 			Identity: classic.Identity{MemberID: m.id, InstanceID: p.InstanceID}, ClientID: p.ClientID, ClientHost: p.ClientHost,
 			SessionTimeout: millis(p.Classic.SessionTimeoutMs), RebalanceTimeout: millis(p.RebalanceTimeoutMs),
-			Generation: m.holding.Epoch, Protocols: p.Classic.Protocols, Assignment: writeAssignment(m, owned, env.Topics),
+			Generation: m.holding.Epoch, Protocols: p.Classic.Protocols, Assignment: writeAssignment(m, m.owned(), env.Topics),
 		})
 	}
 	return h

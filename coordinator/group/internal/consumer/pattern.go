@@ -3,6 +3,8 @@ package consumer
 import (
 	"regexp"
 	"regexp/syntax"
+	"strings"
+	"unicode"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -14,6 +16,7 @@ const (
 	maxPatterns     = 100 // different ones in a group
 	maxPatternBytes = 16 << 10
 	maxPatternSteps = 20_000 // with its repetitions written out
+	maxBeyondASCII  = 16     // a wide range takes milliseconds to parse, if case is ignored
 	stepBytes       = 128
 )
 
@@ -34,6 +37,10 @@ func Compile(text string) (*Pattern, error) {
 	if len(text) > maxPatternBytes {
 		return nil, errcode.New(kerr.InvalidRegularExpression, "the regular expression has %d bytes; the limit is %d", len(text), maxPatternBytes)
 	}
+	if n := beyondASCII(text); n > maxBeyondASCII {
+		return nil, errcode.New(kerr.InvalidRegularExpression,
+			"the regular expression has %d characters or classes beyond ASCII, which no topic's name has; the limit is %d", n, maxBeyondASCII)
+	}
 	tree, err := syntax.Parse(text, syntax.Perl)
 	if err != nil {
 		return nil, errcode.New(kerr.InvalidRegularExpression, "the subscription is not in RE2 syntax: %w", err)
@@ -42,11 +49,23 @@ func Compile(text string) (*Pattern, error) {
 	if p.steps > maxPatternSteps {
 		return nil, errcode.New(kerr.InvalidRegularExpression, "the regular expression unfolds to %d steps; the limit is %d", p.steps, maxPatternSteps)
 	}
-	// The tree's own spelling has no open \Q that would swallow the bracket.
-	if p.re, err = regexp.Compile(`^(?:` + tree.String() + `)$`); err != nil {
+	if p.re, err = regexp.Compile(`^(?:` + text + `)$`); err != nil {
+		p.re, err = regexp.Compile(`^(?:` + text + `\E)$`) // an open \Q has swallowed the bracket
+	}
+	if err != nil {
 		return nil, errcode.New(kerr.InvalidRegularExpression, "compiling the subscription: %w", err)
 	}
 	return p, nil
+}
+
+func beyondASCII(text string) int {
+	n := strings.Count(text, `\x{`) + strings.Count(text, `\p`) + strings.Count(text, `\P`)
+	for _, r := range text {
+		if r > unicode.MaxASCII {
+			n++
+		}
+	}
+	return n
 }
 
 func steps(re *syntax.Regexp) int {

@@ -27,6 +27,13 @@ func has(grants record.Grants, p record.Partition) bool {
 	return ok
 }
 
+func (m *member) owned() record.Grants {
+	owned := record.Grants{}
+	maps.Copy(owned, m.holding.Assigned)
+	maps.Copy(owned, m.holding.Revoking)
+	return owned
+}
+
 // reconcile takes a member as far towards its target as it can go. knownEpoch is the last that it is sure to have heard.
 func (g *Group) reconcile(env Env, id string, owned Owned, knownEpoch int32, resubscribed bool) *member {
 	m := g.members[id]

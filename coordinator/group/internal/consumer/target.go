@@ -25,6 +25,9 @@ func (g *Group) resolve(image *metadata.Image) {
 		return
 	}
 	g.resolved, g.topics, g.topicsHash, g.topicBytes = image, map[string]assignor.Topic{}, 0, 0
+	if g.Vacant() {
+		g.resolved = nil // or an idle group would keep an old image in memory
+	}
 	for name := range g.named {
 		g.addTopic(image.Topic(name))
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/record"
 )
 
 // Deadline returns when Tick is next due, or the zero time. Heartbeats do not move it, so a Tick may find nothing to do.
@@ -29,7 +30,9 @@ func (g *Group) Tick(env Env) {
 func (g *Group) remove(m *member, cause classic.Cause) {
 	cause.MemberID = m.id
 	g.put(m.id, nil)
-	g.bump(cause)
+	if g.bump(cause); g.Vacant() { // there is nothing to assign, and the next member need not wait
+		g.target = record.TargetEpoch{Epoch: g.epoch.Epoch}
+	}
 }
 
 func (m *member) deadline() time.Time {

@@ -171,9 +171,9 @@ func (p *Profile) appendTo(b []byte) []byte {
 	b = kbin.AppendInt32(kbin.AppendCompactString(b, p.Regex), p.RebalanceTimeoutMs)
 	b = kbin.AppendCompactNullableString(b, p.Assignor)
 	if p.Classic == nil {
-		return appendTag(b, nil)
+		return appendTag(b, []byte{0}) // null
 	}
-	classic := kbin.AppendInt32([]byte{1}, p.Classic.SessionTimeoutMs) // 1 says that it is not null
+	classic := kbin.AppendInt32([]byte{1}, p.Classic.SessionTimeoutMs)
 	classic = appendArray(classic, p.Classic.Protocols, func(b []byte, p Protocol) []byte {
 		return appendTag(kbin.AppendCompactBytes(kbin.AppendCompactString(b, p.Name), p.Metadata), nil)
 	})
