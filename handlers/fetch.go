@@ -132,11 +132,12 @@ func (f fetching) partition(result fetchsession.Result, version int16) kmsg.Fetc
 		return p
 	}
 	p.LogStartOffset, p.HighWatermark, p.LastStableOffset = result.LogStart, result.HighWatermark, result.LastStable
-	if result.Diverging != nil {
+	switch {
+	case result.Diverging != nil:
 		p.DivergingEpoch.Epoch, p.DivergingEpoch.EndOffset = result.Diverging.Epoch, result.Diverging.End
-	} else if result.Nearer != nil {
+	case result.Nearer != nil:
 		p.PreferredReadReplica = *result.Nearer
-	} else if f.committedOnly && !result.TooLarge {
+	case f.committedOnly && !result.TooLarge:
 		p.AbortedTransactions = make([]kmsg.FetchResponseTopicPartitionAbortedTransaction, len(result.Aborted))
 		for i, aborted := range result.Aborted {
 			p.AbortedTransactions[i].ProducerID, p.AbortedTransactions[i].FirstOffset = aborted.ProducerID, aborted.FirstOffset
