@@ -61,7 +61,6 @@ func TestConnectCopiesAFileAndResumesAfterARestart(t *testing.T) {
 
 		// The sink commits as it stops. The next worker finds the connectors and both positions in the brokers alone.
 		must(t, worker.Signal(syscall.SIGTERM))
-		c.awaitCommitted("connect-sink", "lines", c.awaitStable("lines"))
 		select {
 		case <-worker.Exited():
 		case <-harness.Context(t).Done():
@@ -94,7 +93,7 @@ offset-syncs.topic.replication.factor=-1
 config.storage.replication.factor=-1
 offset.storage.replication.factor=-1
 status.storage.replication.factor=-1
-plugin.discovery=service_load
+klamm.plugin.discovery=service_load
 `
 
 func TestMirrorMakerCopiesATopicAndAGroupsOffsetsFromKafka(t *testing.T) {

@@ -161,7 +161,9 @@ func (g *group) shares(groupType string) (map[string][]int32, error) {
 	}
 	request := kmsg.NewPtrConsumerGroupDescribeRequest()
 	request.Groups = []string{groupName}
-	response, err := request.RequestWith(harness.Context(g.t), g.client)
+	client := g.newcomer()
+	defer client.Close()
+	response, err := request.RequestWith(harness.Context(g.t), client)
 	if err != nil {
 		return nil, err
 	}

@@ -24,9 +24,8 @@ import (
 // cluster is a test's own brokers: one that runs alone, or three on ZooKeeper.
 type cluster struct {
 	*harness.Cluster
-	t      *testing.T
-	client *kgo.Client
-	admin  *kadm.Client
+	t     *testing.T
+	admin *kadm.Client
 }
 
 // contents is the values of a topic's records, by partition.
@@ -61,9 +60,12 @@ func alone(t *testing.T, b *harness.Broker) cluster {
 }
 
 func newCluster(t *testing.T, c *harness.Cluster) cluster {
-	client := c.Client(t, kgo.MetadataMinAge(100*time.Millisecond))
-	return cluster{c, t, client, kadm.NewClient(client)}
+	return cluster{c, t, kadm.NewClient(c.Client(t, kgo.MetadataMinAge(100*time.Millisecond)))}
 }
+
+// newcomer returns a client for one question while a broker is down, since franz-go keeps sending admin requests
+// to a coordinator that it cannot reach. The caller closes it.
+func (c cluster) newcomer() *kgo.Client { return c.Client(c.t, kgo.RequestRetries(0)) }
 
 func (c cluster) create(partitions int32, topics ...string) {
 	c.t.Helper()

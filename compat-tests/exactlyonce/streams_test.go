@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/klamm/klamm/compat-tests/internal/harness"
@@ -62,7 +63,9 @@ func (c cluster) awaitMoreCommits(app *harness.Process, group, topic string) {
 	c.t.Helper()
 	seen := map[int64]bool{}
 	await(c.t, app, func() error {
-		fetched, err := c.admin.FetchOffsets(harness.Context(c.t), group)
+		admin := kadm.NewClient(c.newcomer())
+		defer admin.Close()
+		fetched, err := admin.FetchOffsets(harness.Context(c.t), group)
 		if err := errors.Join(err, fetched.Error()); err != nil {
 			return err
 		}

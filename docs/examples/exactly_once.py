@@ -30,5 +30,6 @@ while True:
         producer.flush()
         print("shipped", order.offset(), flush=True)
         time.sleep(0.2)  # stands for the work
-    producer.send_offsets_to_transaction(consumer.position(consumer.assignment()), consumer.consumer_group_metadata())
+    offsets = consumer.position(consumer.assignment())
+    producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata(), 30)  # seconds
     producer.commit_transaction()  # the work and the offsets together

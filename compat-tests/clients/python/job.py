@@ -3,14 +3,16 @@
 job.py BROKERS INPUT OUTPUT GROUP TRANSACTIONAL_ID
 """
 
+import os
 import sys
 import time
 from collections.abc import Callable
 
-from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 # Keeps each transaction open for long enough to be killed in.
 PAUSE_SECONDS = 0.1
+OFFSETS_TIMEOUT_SECONDS = 10
 
 
 def retry(call: Callable[[], object]) -> None:
@@ -37,7 +39,7 @@ def copy(records: list[Message], consumer: Consumer, producer: Producer, output:
         for record in records:
             value = (record.value() or b"").upper()
             producer.produce(output, value, record.key(), partition=record.partition() or 0)
-        retry(lambda: producer.send_offsets_to_transaction(list(ends.values()), group))
+        producer.send_offsets_to_transaction(list(ends.values()), group, OFFSETS_TIMEOUT_SECONDS)
         producer.flush()
         print("written", flush=True)
         time.sleep(PAUSE_SECONDS)
@@ -45,6 +47,10 @@ def copy(records: list[Message], consumer: Consumer, producer: Producer, output:
         print("committed", flush=True)
     except KafkaException as error:
         print("aborting after", error, file=sys.stderr)
+        if error.args[0].code() == KafkaError._TIMED_OUT:
+            # Once the group's coordinator has gone, this producer may wait for it forever:
+            # https://github.com/confluentinc/librdkafka/issues/5511
+            os.execv(sys.executable, [sys.executable, *sys.argv])
         retry(producer.abort_transaction)  # raises if the error was fatal
         for start in starts.values():
             consumer.seek(start)
