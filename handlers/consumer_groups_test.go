@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm/klamm"
 	"github.com/klamm/klamm/internal/brokertest"
 )
 
@@ -220,7 +221,7 @@ func TestMembersOfTheConsumerProtocolSurviveARestart(t *testing.T) {
 		return brokertest.Call[*kmsg.ConsumerGroupDescribeResponse](b.Dial(), &kmsg.ConsumerGroupDescribeRequest{Version: 1, Groups: []string{"g"}}).Groups[0]
 	}
 	before := describe()
-	if before.State != "Reconciling" || len(before.Members[0].Assignment.TopicPartitions[0].Partitions) != 2 {
+	if before.State != "Reconciling" || len(before.Members[0].TargetAssignment.TopicPartitions[0].Partitions) != 2 {
 		t.Fatalf("described as %+v", before)
 	}
 	b.Restart()
@@ -270,5 +271,41 @@ func TestGroupsOwnSettingsApplyWithinBoundsAndAreKept(t *testing.T) {
 	list := &kmsg.ListConfigResourcesRequest{Version: 1, ResourceTypes: []int8{int8(g.kind)}}
 	if left := brokertest.Call[*kmsg.ListConfigResourcesResponse](c, list).ConfigResources; len(left) > 0 {
 		t.Errorf("%+v still have settings", left)
+	}
+}
+
+func TestHandOverGoesOnUnderTheNextCoordinator(t *testing.T) {
+	settings := maps.Clone(briskGroups)
+	settings["offsets.topic.num.partitions"] = "1"
+	cluster := brokertest.StartCluster(t, klamm.Config{Brokers: 3, Settings: settings})
+	cluster.CreateTopic("t", []int32{1, 2, 3})
+	coordinator := func() (id int32) {
+		brokertest.Await(t, true, func() bool {
+			c := cluster.DialAny()
+			defer c.Close()
+			found := brokertest.Call[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{CoordinatorKey: "g"})
+			if id = found.NodeID; found.ErrorCode != 0 || !cluster.Running(id) {
+				return false
+			}
+			own := cluster.Dial(id)
+			defer own.Close()
+			return describedGroup(own, 5).ErrorCode == 0
+		})
+		return id
+	}
+	first := coordinator()
+	c := cluster.Dial(first)
+	configured{kmsg.ConfigResourceTypeGroupConfig, "g"}.mustAlter(t, c, "consumer.heartbeat.interval.ms=77")
+	brokertest.Await(t, true, func() bool { return len(consumerBeat(c, "g", "a", 0).Assignment.Topics) == 1 })
+	b := consumerBeat(c, "g", "b", 0)
+
+	cluster.Crash(first)
+	c = cluster.Dial(coordinator())
+	if resp := consumerBeat(c, "g", "b", b.MemberEpoch); resp.ErrorCode != 0 || resp.Assignment != nil || resp.HeartbeatIntervalMillis != 77 {
+		t.Fatalf("while a has the partition, b was told %+v", resp)
+	}
+	expectCode(t, consumerBeat(c, "g", "a", -1).ErrorCode, nil)
+	if resp := consumerBeat(c, "g", "b", b.MemberEpoch); resp.Assignment == nil || len(resp.Assignment.Topics) != 1 {
+		t.Fatalf("after a had left, b was told %+v", resp)
 	}
 }

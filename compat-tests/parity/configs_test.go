@@ -67,7 +67,7 @@ func TestDescribeConfigs(t *testing.T) {
 			s.send(describeConfigs(r))
 		}
 	}
-	for _, r := range []resource{{kmsg.ConfigResourceTypeBrokerLogger, "1"}, {kmsg.ConfigResourceTypeClientMetrics, "a"}, {kmsg.ConfigResourceTypeGroupConfig, "a"}} {
+	for _, r := range []resource{{kmsg.ConfigResourceTypeBrokerLogger, "1"}, {kmsg.ConfigResourceTypeClientMetrics, "a"}} {
 		s.differing("config-resources").send(describeConfigs(r, "no.such"))
 	}
 }

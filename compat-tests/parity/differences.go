@@ -7,12 +7,12 @@ var differences = []difference{
 	// Features.
 	{
 		name:  "missing-features",
-		kafka: "Has the APIs and features of the consumer protocol of Kafka 4, share and streams groups, security, quotas, replication and KRaft",
-		klamm: "Advertises only the APIs above, and only the features `metadata.version` and `transaction.version`",
+		kafka: "Has the APIs and features of share and streams groups, security, quotas, replication and KRaft",
+		klamm: "Advertises only the APIs above, and only the features `metadata.version`, `group.version` and `transaction.version`",
 		why:   "They are not built. Clients then choose what is there, or fail at once",
 		shows: []string{
 			"ApiVersions.ApiKeys[*]: present -> absent",
-			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,group,kraft,share,streams}.version]: present -> absent",
+			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,kraft,share,streams}.version]: present -> absent",
 		},
 	},
 	{
@@ -88,6 +88,15 @@ var differences = []difference{
 		shows: []string{"ListOffsets.*.{Offset: 4 -> 5,Offset: 4 -> -1,Timestamp: *,LeaderEpoch: 0 -> -1}"},
 	},
 
+	// Groups.
+	{
+		name:  "patterns-match-at-once",
+		kafka: "Matches a consumer's regular expression in the background, and assigns the topics in a later epoch",
+		klamm: "Assigns them in the answer to that heartbeat",
+		why:   "It saves a heartbeat interval",
+		shows: []string{"ConsumerGroupHeartbeat.Assignment.Topics[?]: absent -> present", "ConsumerGroupHeartbeat.MemberEpoch: 3 -> 2"},
+	},
+
 	// Transactions.
 	{
 		name:  "busy-ids-wait",
@@ -143,10 +152,20 @@ var differences = []difference{
 	// Settings.
 	{
 		name:  "config-resources",
-		kafka: "Has settings for loggers, client metrics and groups too",
-		klamm: "Has them for topics and brokers, and answers INVALID_REQUEST for the others",
+		kafka: "Has settings for loggers and client metrics too",
+		klamm: "Has them for topics, brokers and groups, and answers INVALID_REQUEST for the others",
 		why:   "They belong to features that are not built",
 		shows: []string{"DescribeConfigs.Resources[*].ErrorCode: 0 -> 42", "ListConfigResources.ConfigResources[BROKER_LOGGER 1]: present -> absent"},
+	},
+	{
+		name:  "ignored-group-settings",
+		kafka: "Takes the defaults and bounds of a group's `share.*` and `streams.*` settings from the broker's",
+		klamm: "Checks only their types, and ignores them",
+		why:   "There are no such groups",
+		shows: []string{
+			"DescribeConfigs.*.Configs[{share,streams}.?].ConfigSynonyms{[group.?]: present -> absent,[{share,streams}.?]: absent -> present}",
+			"IncrementalAlterConfigs.Resources[?].ErrorCode: 40 -> 0",
+		},
 	},
 	{
 		name:  "broker-settings",
@@ -177,11 +196,11 @@ var differences = []difference{
 	},
 	{
 		name:  "read-only-settings",
-		kafka: "Changes its listeners, its cleaner's settings and `producer.id.expiration.ms` while it runs",
+		kafka: "Changes its listeners, its cleaner's settings, `group.consumer.assignment.interval.ms` and `producer.id.expiration.ms` while it runs",
 		klamm: "Reports them as read-only, and refuses a change",
 		why:   "They are read once, at the start",
 		shows: []string{
-			"DescribeConfigs.*.Configs[{listeners,listener.security.protocol.map,log.cleaner.backoff.ms,log.cleaner.dedupe.buffer.size,producer.id.expiration.ms}].ReadOnly: false -> true",
+			"DescribeConfigs.*.Configs[{group.consumer.assignment.interval.ms,listeners,listener.security.protocol.map,log.cleaner.backoff.ms,log.cleaner.dedupe.buffer.size,producer.id.expiration.ms}].ReadOnly: false -> true",
 			"IncrementalAlterConfigs.Resources[?].ErrorCode: 0 -> 42",
 		},
 	},

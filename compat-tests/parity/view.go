@@ -73,6 +73,10 @@ func (w view) of(field string, v reflect.Value) any {
 		return w.batches(data)
 	case isBytes:
 		return strconv.Quote(string(data))
+	case field == "Partitions" && v.Type() == reflect.TypeFor[[]int32]():
+		return fmt.Sprint(slices.Sorted(slices.Values(v.Interface().([]int32))))
+	case field == "SubscribedTopics":
+		return fmt.Sprint(slices.Sorted(slices.Values(v.Interface().([]string))))
 	case v.Type() == reflect.TypeFor[kmsg.Tags]():
 		return fmt.Sprint(v.Interface())
 	case v.Type() == reflect.TypeFor[kmsg.DescribeTransactionsResponseTransactionStateTopic]():

@@ -255,9 +255,9 @@ func TestDeletedConsumerGroupLeavesNothingInTheLog(t *testing.T) {
 	run(t, with(), func(f *fixture) {
 		f.want(f.commit("g", f.at("t", 0, 1)), nil)
 		f.beat(entering("a", "t"))
-		f.want(f.Delete(f.t.Context(), []string{"g"})[0], kerr.NonEmptyGroup)
+		f.want(f.deleteG(), kerr.NonEmptyGroup)
 		f.beat(leaving("a"))
-		f.want(f.Delete(f.t.Context(), []string{"g"})[0], nil)
+		f.want(f.deleteG(), nil)
 		f.reload()
 		if listed, _ := f.List(f.t.Context()); len(listed) > 0 || f.log.liveKeys() > 0 {
 			f.t.Errorf("%v and %d keys are left", listed, f.log.liveKeys())
@@ -302,7 +302,7 @@ func TestPolicySaysWhichWayALiveGroupMayMove(t *testing.T) {
 			m := f.classicConsumer()
 			f.beat(leaving("a"))
 			_, notClassic := f.Describe(f.t.Context(), "g")
-			f.leave("g", m)
+			f.leaveG(m)
 			f.classicConsumer()
 			if got := [2]bool{f.try(entering("a", "t")) == nil, notClassic == nil}; got != want {
 				f.t.Errorf("%s allows up and down: %v", policy, got)

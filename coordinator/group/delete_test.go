@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 )
 
-func (f *fixture) delete(groupID string) error { return f.Delete(f.t.Context(), []string{groupID})[0] }
+func (f *fixture) deleteG() error { return f.Delete(f.t.Context(), []string{"g"})[0] }
 
 // deleteOffset deletes in partition 0 of a topic.
 func (f *fixture) deleteOffset(groupID, topic string) error {
@@ -19,15 +19,15 @@ func TestGroupIsDeletedOnlyOnceItsMembersHaveLeft(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
 		m := f.stableMember("g", session)
 		f.want(f.commitAs("g", m, f.at("t", 0, 1), f.at("u", 0, 2)), nil)
-		f.want(f.delete("g"), kerr.NonEmptyGroup)
+		f.want(f.deleteG(), kerr.NonEmptyGroup)
 		f.wantOffset("g", "t", 1)
 
-		f.leave("g", m)
-		f.want(f.delete("g"), nil)
+		f.leaveG(m)
+		f.want(f.deleteG(), nil)
 		f.wantState("g", "")
 		f.wantLiveKeys(0)
 		f.reload()
-		f.want(f.delete("g"), kerr.GroupIDNotFound)
+		f.want(f.deleteG(), kerr.GroupIDNotFound)
 	})
 }
 
@@ -37,7 +37,7 @@ func TestDeletingAGroupTakesBackTheIDsThatItHandedOut(t *testing.T) {
 		req.RequireMemberID = true
 		offered := f.join("g", req)
 		f.want(offered.Err, kerr.MemberIDRequired)
-		f.want(f.delete("g"), nil)
+		f.want(f.deleteG(), nil)
 		f.wantState("g", "")
 		f.want(f.join("g", subscriber(offered.MemberID, session)).Err, kerr.UnknownMemberID)
 	})
@@ -45,7 +45,7 @@ func TestDeletingAGroupTakesBackTheIDsThatItHandedOut(t *testing.T) {
 
 func TestDeletionWaitsUntilSafeAndTakesOnlyTheCommitsBeforeIt(t *testing.T) {
 	for name, remove := range map[string]func(*fixture) error{
-		"group":  func(f *fixture) error { return f.delete("g") },
+		"group":  func(f *fixture) error { return f.deleteG() },
 		"offset": func(f *fixture) error { return f.deleteOffset("g", "t") },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -74,7 +74,7 @@ func TestDeletionThatCannotBeWrittenKeepsTheOffsets(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
 		f.want(f.commit("g", f.at("t", 0, 1)), nil)
 		f.log.set(faults{refuse: kerr.NotEnoughReplicas})
-		f.want(f.delete("g"), kerr.CoordinatorNotAvailable)
+		f.want(f.deleteG(), kerr.CoordinatorNotAvailable)
 		f.want(f.deleteOffset("g", "t"), kerr.CoordinatorNotAvailable)
 		f.wantOffset("g", "t", 1)
 	})
@@ -86,7 +86,7 @@ func TestGroupWhoseTombstonesExceedOneBatchIsDeleted(t *testing.T) {
 		for partition := range int32(100) {
 			f.want(f.commit("g", f.at("t", partition, 1)), nil)
 		}
-		f.want(f.delete("g"), nil)
+		f.want(f.deleteG(), nil)
 		f.wantState("g", "")
 		f.wantLiveKeys(0)
 	})
@@ -102,7 +102,7 @@ func TestOffsetsAreDeletedOnlyInTopicsThatNoMemberReads(t *testing.T) {
 		f.wantOffset("g", "t", 1)
 		f.wantOffset("g", "u", -1)
 
-		f.leave("g", m)
+		f.leaveG(m)
 		f.want(f.deleteOffset("g", "t"), nil)
 		f.wantOffset("g", "t", -1)
 		f.wantState("g", "Empty")

@@ -61,7 +61,7 @@ func TestRetentionOfAnEmptiedGroupCountsFromItsLastMemberAcrossReloads(t *testin
 		m := f.stableMember("g", longSession)
 		f.want(f.commitAs("g", m, f.at("t", 0, 1)), nil)
 		pass(3 * retention)
-		f.leave("g", m)
+		f.leaveG(m)
 		pass(retention / 2)
 		f.reload()
 		pass(retention/2 - checkInterval)
@@ -103,7 +103,7 @@ func TestExpiryDoesNotDeleteACommitThatIsOnItsWay(t *testing.T) {
 
 func TestMemberThatJoinsWhileItsGroupIsBeingDeletedStays(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		f.leave("g", f.stableMember("g", session))
+		f.leaveG(f.stableMember("g", session))
 		f.log.set(faults{holdReceipts: true})
 		pass(checkInterval)
 		m := f.join("g", subscriber("", session))

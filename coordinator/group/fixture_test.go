@@ -316,9 +316,9 @@ func (f *fixture) heartbeat(groupID string, m JoinResult) error {
 	return f.Heartbeat(f.t.Context(), groupID, Identity{MemberID: m.MemberID}, m.Generation)
 }
 
-func (f *fixture) leave(groupID string, m JoinResult) {
+func (f *fixture) leaveG(m JoinResult) {
 	f.t.Helper()
-	outcomes, err := f.Leave(f.t.Context(), groupID, []Departure{{Identity: Identity{MemberID: m.MemberID}}})
+	outcomes, err := f.Leave(f.t.Context(), "g", []Departure{{Identity: Identity{MemberID: m.MemberID}}})
 	f.want(errors.Join(append(outcomes, err)...), nil)
 }
 

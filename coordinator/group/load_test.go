@@ -23,7 +23,7 @@ func TestEmptyShardServesAtOnceAndHoldsNoTimer(t *testing.T) {
 		if s.unavailable != nil || s.sweeper != nil {
 			f.t.Fatalf("a new shard has error %v and timer %v", s.unavailable, s.sweeper)
 		}
-		f.leave("g", f.stableMember("g", session))
+		f.leaveG(f.stableMember("g", session))
 		pass(checkInterval)
 		f.wantState("g", "")
 		if s.sweeper != nil {
