@@ -2,8 +2,8 @@
 //
 // A group belongs to one partition of __consumer_offsets, and the broker that leads that partition is its coordinator.
 // The state of a partition is a shard: one lock, the groups, and a journal through which every durable change goes.
-// The rules are elsewhere and do no I/O: internal/classic is the group protocol, internal/offsets the offsets, and
-// internal/record their format in the log.
+// The rules are elsewhere and do no I/O: internal/classic and internal/consumer are the two group protocols,
+// internal/assignor assigns for the second, internal/offsets is the offsets, and internal/record their format in the log.
 //
 //   - A commit is acknowledged, and visible, only once its record is as safe as acks=all makes it.
 //   - An assignment is stored before any member gets it.
@@ -16,15 +16,16 @@ package group
 
 import (
 	"log/slog"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/internal/javahash"
 	"github.com/klamm/klamm/coordinator/internal/journal"
+	"github.com/klamm/klamm/coordinator/internal/shards"
+	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/replica"
@@ -49,45 +50,57 @@ type Config struct {
 	MaxSize                int           // group.max.size
 	MaxMetadataBytes       int           // offset.metadata.max.bytes
 
+	// Settings gives those of the consumer protocol, on top of which a group may have its own.
+	Settings config.Values
+
 	MaxGroups int64 // on this broker; 0 for 200,000
 	MaxBytes  int64 // of memory for this broker's groups, members and offsets; 0 for 256 MiB
 }
 
 // Coordinator serves the groups whose partitions this broker leads.
 type Coordinator struct {
-	brokerID int32
 	config   Config
 	classic  classic.Config
+	consumer consumer.Config
+	timing   consumer.Timing // of a group without settings
 	logger   *slog.Logger
 	openLog  func(partition, leaderEpoch int32) journal.Log
 	budget   budget
 	warnings warnings
 
-	shards  atomic.Pointer[[]*shard] // by partition, and nil where another broker leads
-	workers sync.WaitGroup
+	upgrades, downgrades bool // of groups that have members
 
-	mu     sync.Mutex // orders Apply and Close
-	closed bool
+	shards  shards.Table[shard]
+	workers sync.WaitGroup
 }
 
 // New returns a Coordinator that serves no group until Apply gives it partitions.
 func New(options Options) *Coordinator {
+	settings := options.Config.Settings
+	policy := config.ConsumerMigration.Of(settings)
 	c := &Coordinator{
-		brokerID: options.BrokerID,
-		config:   options.Config,
-		logger:   options.Logger,
+		config: options.Config,
+		logger: options.Logger,
 		classic: classic.Config{
 			InitialRebalanceDelay: options.Config.InitialRebalanceDelay,
 			MaxMembers:            min(options.Config.MaxSize, maxMembers),
 			MaxPending:            maxPendingMembers,
 			NewID:                 newMemberSuffix,
 		},
+		consumer: consumer.Config{
+			MaxMembers: min(config.ConsumerMaxSize.Of(settings), maxMembers),
+			Assignors:  config.ConsumerAssignors.Of(settings),
+			NewID:      func() string { return uuid.New().String() },
+		},
+		timing:     timing(settings),
+		upgrades:   policy == "bidirectional" || policy == "upgrade",
+		downgrades: policy == "bidirectional" || policy == "downgrade",
 		openLog: func(partition, leaderEpoch int32) journal.Log {
 			return journal.Partition{Replicas: options.Replicas, Topic: metadata.OffsetsTopic, Index: partition, LeaderEpoch: leaderEpoch}
 		},
 	}
 	c.budget.setLimits(options.Config)
-	c.shards.Store(new([]*shard))
+	c.shards = shards.Table[shard]{Topic: metadata.OffsetsTopic, BrokerID: options.BrokerID, TakeOver: c.takeOver, Resign: (*shard).resign}
 	return c
 }
 
@@ -96,54 +109,11 @@ func PartitionFor(groupID string, partitions int32) int32 {
 	return javahash.Partition(groupID, partitions)
 }
 
-// term is one spell of leading a partition. Anything may have been written between two of them.
-type term struct {
-	topic       uuid.UUID
-	leaderEpoch int32
-}
-
 // Apply takes over and gives up partitions, and deletes the offsets of deleted topics. The replicas must have applied
 // the delta first, and requests may see its image only afterwards. It does not wait for loading or replication.
 func (c *Coordinator) Apply(delta metadata.Delta) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return
-	}
-	topic := delta.After.Topic(metadata.OffsetsTopic)
-	var shards []*shard
-	if topic != nil {
-		shards = make([]*shard, topic.PartitionCount())
-	}
-	deleted := deletedTopics(delta)
-	for _, s := range *c.shards.Load() {
-		if s == nil {
-			continue
-		}
-		if now, leading := c.termOf(topic, s.partition); leading && now == s.term {
-			s.follow(delta.After, deleted)
-			shards[s.partition] = s
-		} else {
-			s.resign()
-		}
-	}
-	for partition := range int32(len(shards)) {
-		if now, leading := c.termOf(topic, partition); leading && shards[partition] == nil {
-			shards[partition] = c.takeOver(partition, now, delta.After)
-		}
-	}
-	c.shards.Store(&shards)
-}
-
-func (c *Coordinator) termOf(topic *metadata.Topic, partition int32) (_ term, leading bool) {
-	if topic == nil {
-		return term{}, false
-	}
-	p := topic.Partition(partition)
-	if p == nil || p.Leader != c.brokerID {
-		return term{}, false
-	}
-	return term{topic: topic.ID, leaderEpoch: p.LeaderEpoch}, true
+	deleted, reshaped := deletedTopics(delta), reshapesTopics(delta)
+	c.shards.Apply(delta.After, func(s *shard) { s.follow(delta.After, deleted, reshaped) })
 }
 
 // deletedTopics includes those that were made again within the delta.
@@ -157,24 +127,16 @@ func deletedTopics(delta metadata.Delta) map[string]bool {
 	return deleted
 }
 
-// Close answers every waiting request with NOT_COORDINATOR, and waits for the coordinator's goroutines.
-func (c *Coordinator) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	for _, s := range *c.shards.Swap(new([]*shard)) {
-		if s != nil {
-			s.resign()
-		}
-	}
-	c.workers.Wait()
+// reshapesTopics reports whether a topic came, went or grew.
+func reshapesTopics(delta metadata.Delta) bool {
+	return slices.ContainsFunc(delta.Topics, func(name string) bool {
+		before, after := delta.Before.Topic(name), delta.After.Topic(name)
+		return before == nil || after == nil || before.ID != after.ID || before.PartitionCount() != after.PartitionCount()
+	})
 }
 
-func (c *Coordinator) shardOf(groupID string) (*shard, error) {
-	if shards := *c.shards.Load(); len(shards) > 0 {
-		if s := shards[PartitionFor(groupID, int32(len(shards)))]; s != nil {
-			return s, nil
-		}
-	}
-	return nil, kerr.NotCoordinator
+// Close answers every waiting request with NOT_COORDINATOR, and waits for the coordinator's goroutines.
+func (c *Coordinator) Close() {
+	c.shards.Close()
+	c.workers.Wait()
 }

@@ -48,7 +48,7 @@ func TestSubscribedOffsetsOfALiveGroupNeverExpireEvenMidRebalance(t *testing.T) 
 		f.wantOffset("g", "u", -1)
 
 		f.want(f.commitAs("g", m, f.at("u", 0, 2)), nil)
-		waiting(f, func() JoinResult { return f.join("g", consumer("", longSession)) })
+		waiting(f, func() JoinResult { return f.join("g", subscriber("", longSession)) })
 		pass(3 * retention)
 		f.wantState("g", "PreparingRebalance")
 		f.wantOffset("g", "t", 1)
@@ -61,7 +61,7 @@ func TestRetentionOfAnEmptiedGroupCountsFromItsLastMemberAcrossReloads(t *testin
 		m := f.stableMember("g", longSession)
 		f.want(f.commitAs("g", m, f.at("t", 0, 1)), nil)
 		pass(3 * retention)
-		f.leave("g", m)
+		f.leaveG(m)
 		pass(retention / 2)
 		f.reload()
 		pass(retention/2 - checkInterval)
@@ -103,10 +103,10 @@ func TestExpiryDoesNotDeleteACommitThatIsOnItsWay(t *testing.T) {
 
 func TestMemberThatJoinsWhileItsGroupIsBeingDeletedStays(t *testing.T) {
 	run(t, Config{}, func(f *fixture) {
-		f.leave("g", f.stableMember("g", session))
+		f.leaveG(f.stableMember("g", session))
 		f.log.set(faults{holdReceipts: true})
 		pass(checkInterval)
-		m := f.join("g", consumer("", session))
+		m := f.join("g", subscriber("", session))
 		f.log.set(faults{})
 		f.log.release(nil)
 		f.want(f.assign("g", m, "all").Err, nil)
@@ -162,7 +162,7 @@ func TestCommitThatRacesTheDeletionNeverCountsForTheNewTopic(t *testing.T) {
 		f.log.release(nil)
 		f.want(<-answer, nil)
 		f.wantOffset("g", "t", -1)
-		if all, err := f.AllOffsets(f.t.Context(), "g"); len(all) > 0 || err != nil {
+		if all, err := f.AllOffsets(f.t.Context(), "g", Fetch{}); len(all) > 0 || err != nil {
 			f.t.Errorf("all offsets are %v, %v", all, err)
 		}
 		f.want(f.commit("g", old), kerr.UnknownTopicOrPartition)

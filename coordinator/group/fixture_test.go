@@ -22,6 +22,7 @@ import (
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log"
 )
 
 const (
@@ -70,7 +71,11 @@ func (l *fakeLog) set(f faults) {
 	l.faults = f
 }
 
-func (l *fakeLog) Append(b batch.Batch) (journal.Receipt, error) {
+func (l *fakeLog) AppendMarker(m batch.Marker, _ bool) (journal.Receipt, error) {
+	return l.Append(m.Build(time.Now().UnixMilli()), log.Guard{})
+}
+
+func (l *fakeLog) Append(b batch.Batch, _ log.Guard) (journal.Receipt, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.refuse != nil {
@@ -139,7 +144,7 @@ func (l *fakeLog) liveKeys() int {
 func (l *fakeLog) plant(key, value []byte) {
 	var builder batch.Builder
 	builder.Add(0, key, value)
-	_, _ = l.Append(builder.Build())
+	_, _ = l.Append(builder.Build(), log.Guard{})
 }
 
 type logLines struct {
@@ -255,7 +260,7 @@ func (f *fixture) commitAs(groupID string, m JoinResult, offsets ...Offset) erro
 }
 
 func (f *fixture) fetch(groupID, topic string) (int64, error) {
-	found, err := f.Offsets(f.t.Context(), groupID, []record.TopicPartition{{Topic: topic}})
+	found, err := f.Offsets(f.t.Context(), groupID, []record.TopicPartition{{Topic: topic}}, Fetch{})
 	if err != nil {
 		return 0, err
 	}
@@ -279,8 +284,8 @@ func (f *fixture) wantState(groupID, want string) {
 	}
 }
 
-// consumer subscribes to t.
-func consumer(memberID string, sessionTimeout time.Duration) JoinRequest {
+// subscriber subscribes to t.
+func subscriber(memberID string, sessionTimeout time.Duration) JoinRequest {
 	subscription := kbin.AppendString(kbin.AppendArrayLen(kbin.AppendInt16(nil, 0), 1), "t")
 	return JoinRequest{
 		Identity: Identity{MemberID: memberID}, ClientID: "client", SessionTimeout: sessionTimeout, RebalanceTimeout: 24 * time.Hour,
@@ -301,7 +306,7 @@ func (f *fixture) assign(groupID string, m JoinResult, assignment string) SyncRe
 
 func (f *fixture) stableMember(groupID string, sessionTimeout time.Duration) JoinResult {
 	f.t.Helper()
-	m := f.join(groupID, consumer("", sessionTimeout))
+	m := f.join(groupID, subscriber("", sessionTimeout))
 	f.want(m.Err, nil)
 	f.want(f.assign(groupID, m, "all").Err, nil)
 	return m
@@ -311,9 +316,9 @@ func (f *fixture) heartbeat(groupID string, m JoinResult) error {
 	return f.Heartbeat(f.t.Context(), groupID, Identity{MemberID: m.MemberID}, m.Generation)
 }
 
-func (f *fixture) leave(groupID string, m JoinResult) {
+func (f *fixture) leaveG(m JoinResult) {
 	f.t.Helper()
-	outcomes, err := f.Leave(f.t.Context(), groupID, []Departure{{Identity: Identity{MemberID: m.MemberID}}})
+	outcomes, err := f.Leave(f.t.Context(), "g", []Departure{{Identity: Identity{MemberID: m.MemberID}}})
 	f.want(errors.Join(append(outcomes, err)...), nil)
 }
 

@@ -8,9 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
+	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/group/internal/offsets"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/coordinator/internal/journal"
+	"github.com/klamm/klamm/coordinator/internal/shards"
 	"github.com/klamm/klamm/internal/metadata"
 )
 
@@ -18,28 +20,32 @@ import (
 type shard struct {
 	c         *Coordinator
 	partition int32
-	term      term
 	log       journal.Log
-
-	loadEnded chan struct{} // closed when requests need wait no longer
-	patience  time.Time     // until when they wait for that
-	stopLoad  context.CancelFunc
+	load      *shards.Load
 
 	mu          sync.Mutex
 	unavailable error // why requests are refused, or nil while they are served
 	resigned    bool
 	image       *metadata.Image
+	topics      *metadata.Image // the oldest image with the same topics, of the same sizes
 	journal     *journal.Journal[record.Record]
 	groups      map[string]*group
-	sweeper     *time.Timer // set while there are groups
+	pending     map[int64]map[string]bool // the groups that each producer's open transaction has offsets in
+	sweeper     *time.Timer               // set while there are groups
 	joins       waiters[JoinResult]
 	syncs       waiters[SyncResult]
 }
 
 // group is what a shard knows under one group id.
 type group struct {
-	id      string
-	members *classic.Group
+	id string
+	// One of these two is set, for the protocol that the group speaks.
+	members   *classic.Group
+	consumers *consumer.Group
+
+	loaded    consumer.Stored // during a load
+	lastWrite *receipt        // of those that change consumers
+
 	offsets offsets.Table
 	charged int64 // to the budget
 
@@ -47,9 +53,34 @@ type group struct {
 	due   time.Time // when the timer fires; zero if it is stopped
 }
 
+// membership is what the two protocols have in common.
+type membership interface {
+	Vacant() bool
+	Bytes() int64
+	Deadline() time.Time
+	Expiry() offsets.Expiry
+	Reads() (func(topic string) bool, error)
+}
+
+func (g *group) membership() membership {
+	if g.consumers != nil {
+		return g.consumers
+	}
+	return g.members
+}
+
+func (g *group) bytes() int64 {
+	return groupBytes + int64(len(g.id)) + g.membership().Bytes() + g.offsets.Bytes()
+}
+
+// unused reports whether a group has no members or offsets, and no records of the consumer protocol.
+func (g *group) unused() bool {
+	return g.consumers == nil && len(g.loaded) == 0 && g.members.Vacant() && g.offsets.Empty()
+}
+
 // withShard runs do under the lock of the group's shard.
 func (c *Coordinator) withShard(ctx context.Context, groupID string, do func(*shard) error) error {
-	s, err := c.shardOf(groupID)
+	s, err := c.shards.For(groupID)
 	if err != nil {
 		return err
 	}
@@ -57,7 +88,7 @@ func (c *Coordinator) withShard(ctx context.Context, groupID string, do func(*sh
 }
 
 func (s *shard) serve(ctx context.Context, do func(*shard) error) error {
-	s.awaitLoad(ctx)
+	s.load.Await(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.unavailable != nil {
@@ -81,6 +112,12 @@ func (s *shard) apply(r record.Record) {
 		s.charge(g)
 	case record.Group:
 		s.applyGroup(r)
+	case record.Consumer:
+		s.applyConsumer(r)
+	case record.Pending:
+		s.applyPending(r)
+	case record.Marker:
+		s.applyMarker(r)
 	}
 }
 
@@ -96,7 +133,7 @@ func (s *shard) applyGroup(r record.Group) {
 		}
 		s.charge(g)
 	}
-	if deleted && g.members.Vacant() && g.offsets.Empty() {
+	if deleted && g.unused() {
 		s.forget(g)
 	}
 }
@@ -124,8 +161,7 @@ func (s *shard) createGroup(id string) (*group, error) {
 
 // charge brings the budget up to date with what the group holds.
 func (s *shard) charge(g *group) {
-	bytes := groupBytes + int64(len(g.id)) + g.members.Bytes() + g.offsets.Bytes()
-	if bytes != g.charged {
+	if bytes := g.bytes(); bytes != g.charged {
 		s.c.budget.bytes.Add(bytes - g.charged)
 		g.charged = bytes
 	}
@@ -142,10 +178,12 @@ func (s *shard) forget(g *group) {
 }
 
 // follow moves the shard to a newer image.
-func (s *shard) follow(image *metadata.Image, deleted map[string]bool) {
+func (s *shard) follow(image *metadata.Image, deleted map[string]bool, reshaped bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.image = image
+	if s.image = image; reshaped {
+		s.topics = image
+	}
 	if len(deleted) > 0 && s.unavailable == nil {
 		s.dropOrphans(func(topic string) bool { return deleted[topic] })
 	}
@@ -156,7 +194,7 @@ func (s *shard) resign() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.resigned, s.unavailable = true, kerr.NotCoordinator
-	s.stopLoad()
+	s.load.Stop()
 	s.joins.answerAll(classic.RefuseJoin("", kerr.NotCoordinator))
 	s.syncs.answerAll(SyncResult{Err: kerr.NotCoordinator})
 	s.journal.Close()
@@ -164,6 +202,7 @@ func (s *shard) resign() {
 }
 
 func (s *shard) forgetAll() {
+	clear(s.pending)
 	for _, g := range s.groups {
 		s.forget(g)
 	}

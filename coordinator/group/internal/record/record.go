@@ -8,6 +8,11 @@
 //	    value 1            offset, metadata, commit time, expiry time: for a commit that sets its own retention
 //	key 2                  group
 //	    value 3            protocol type, generation, protocol, leader, time of the last change of state, members
+//	key 3                  group: its epoch, in the consumer protocol
+//	key 5                  group, member: its subscription and the rest of its profile
+//	key 6                  group: the epoch of the target assignment
+//	key 7                  group, member: its target
+//	key 8                  group, member: its epoch and what it owns
 package record
 
 import (
@@ -17,6 +22,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg" //nolint:depguard // for the formats of stored records, not for requests
 
+	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/uuid"
 )
 
@@ -34,10 +40,10 @@ const (
 // NoExpiry is the ExpireMs of an offset that follows the broker's retention.
 const NoExpiry = -1
 
-// ErrOtherKind is Decode's answer to a record of a group protocol that this package does not know.
+// ErrOtherKind is Decode's answer to a record of share or streams groups, or to one in which Kafka caches topics.
 var ErrOtherKind = errors.New("record of another group protocol")
 
-// Record is an Offset or a Group.
+// Record is one thing that the log says.
 type Record interface {
 	Encode() (key, value []byte)
 }
@@ -83,6 +89,18 @@ func (o Offset) Encode() (key, value []byte) {
 	return key, v.AppendTo(make([]byte, 0, 48+len(v.Metadata)))
 }
 
+// Pending is an Offset in a transactional batch. Its Commit is never nil.
+type Pending struct {
+	Offset
+	ProducerID int64
+}
+
+// Marker ends the transaction of a producer. It is stored as a control batch.
+type Marker batch.Marker
+
+// Encode implements Record.
+func (Marker) Encode() (key, value []byte) { return nil, nil }
+
 type (
 	// Generation is a classic group as it stood after a rebalance.
 	Generation = kmsg.GroupMetadataValue
@@ -113,6 +131,9 @@ func Decode(key, value []byte) (Record, error) {
 		return nil, fmt.Errorf("key of %d bytes has no version", len(key))
 	}
 	kind := binary.BigEndian.Uint16(key)
+	if isConsumerKey(key) {
+		return decodeConsumer(key, value)
+	}
 	if kind > groupKey {
 		return nil, ErrOtherKind
 	}
