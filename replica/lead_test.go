@@ -60,7 +60,7 @@ func TestOnlyAnAssignedFollowerReadsPastTheWatermark(t *testing.T) {
 			t.Errorf("replica %d is told %+v", id, answer)
 		}
 	}
-	found, err := b1.replica().ListOffset(0, AnyEpoch)
+	found, err := b1.replica().ListOffset(OffsetQuery{Timestamp: 0, LeaderEpoch: AnyEpoch})
 	if r.must(err); found.Offset != -1 {
 		t.Errorf("a search by time found offset %d", found.Offset)
 	}
@@ -122,13 +122,13 @@ func TestNewLeaderTellsNoEndOffsetUntilItCannotBeAnEarlierOne(t *testing.T) {
 	b1.expectVisible("ab")
 	r.elect(2, 2, 3)
 	for _, timestamp := range []int64{Latest, MaxTimestamp, 0, math.MaxInt64} {
-		_, err := b2.replica().ListOffset(timestamp, AnyEpoch)
+		_, err := b2.replica().ListOffset(OffsetQuery{Timestamp: timestamp, LeaderEpoch: AnyEpoch})
 		r.expect(err, kerr.OffsetNotAvailable)
 	}
 	loaded := b2.waiting(func(ctx context.Context) error { return b2.replica().AwaitCommitted(ctx, 1) })
 	b3.fetchFrom(b2)
 	r.must(loaded())
-	if found, err := b2.replica().ListOffset(Latest, AnyEpoch); err != nil || found.Offset != 2 {
+	if found, err := b2.replica().ListOffset(OffsetQuery{Timestamp: Latest, LeaderEpoch: AnyEpoch}); err != nil || found.Offset != 2 {
 		t.Errorf("the end is %+v (%v)", found, err)
 	}
 }
@@ -153,7 +153,7 @@ func TestLeaderWithoutALeaseServesOnlyWhileItsFollowersVouch(t *testing.T) {
 		r.expect(err, want)
 		_, err = b1.consume()
 		r.expect(err, want)
-		_, err = b1.replica().ListOffset(Latest, AnyEpoch)
+		_, err = b1.replica().ListOffset(OffsetQuery{Timestamp: Latest, LeaderEpoch: AnyEpoch})
 		r.expect(err, want)
 	}
 	b1.expired.Store(true)
