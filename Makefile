@@ -108,7 +108,7 @@ lint-python: $(PYTHON_STAMP)
 	$(PYTHON) -m mypy --strict --cache-dir .tools/mypy $(PYTHON_SOURCES)
 
 tools: .tools/kafka .tools/java .tools/zookeeper
-	@$(INSTALL) kcat jdk
+	@$(INSTALL) kcat jdk curl
 
 linter: $(LINTER_STAMP)
 
