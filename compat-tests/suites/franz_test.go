@@ -20,11 +20,8 @@ import (
 
 const kgo = "github.com/twmb/franz-go/pkg/kgo"
 
-// unadvertised is the tests that fail for want of a feature that ApiVersions does not offer, with that feature.
-var unadvertised = map[string]string{}
-
-// expectedSkip matches the only reasons for which a test may skip itself.
-var expectedSkip = regexp.MustCompile(`does not support share groups|skipping (SCRAM|OAUTHBEARER)`)
+// expectedSkip matches the only reasons for which a test may skip itself. Produce v2 is advertised, as by Kafka.
+var expectedSkip = regexp.MustCompile(`broker (does not support share groups|still takes produce v2)|skipping (SCRAM|OAUTHBEARER)`)
 
 // unchecked is what a test logs when it passes without having checked its records.
 const unchecked = "skipping validation"
@@ -43,17 +40,13 @@ func TestFranzGo(t *testing.T) {
 	counts := map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		r := results[name]
-		feature, listed := unadvertised[name]
 		switch {
 		case r.action == "skip" && expectedSkip.MatchString(r.output):
 			counts["skipped"]++
-			t.Logf("skipped: %s: %s", name, r.lastMessage())
-		case r.action == "fail" && listed:
-			counts["unadvertised"]++
-			t.Logf("not advertised: %s: %s", name, feature)
-		case r.action != "pass" || listed || strings.Contains(r.output, unchecked):
+			t.Logf("skipped: %s: %s", name, expectedSkip.FindString(r.output))
+		case r.action != "pass" || strings.Contains(r.output, unchecked):
 			counts["failed"]++
-			t.Errorf("%s ended with %q (listed as not advertised: %v):\n%s", name, r.action, listed, proctest.Tail(r.output))
+			t.Errorf("%s ended with %q:\n%s", name, r.action, proctest.Tail(r.output))
 		case !r.parent:
 			counts["passed"]++
 		}
@@ -63,22 +56,16 @@ func TestFranzGo(t *testing.T) {
 			t.Errorf("%s has not run", name)
 		}
 	}
-	if err != nil && counts["failed"]+counts["unadvertised"] == 0 {
+	if err != nil && counts["failed"] == 0 {
 		t.Error(err)
 	}
-	t.Logf("%d passed, %d failed, %d skipped, %d need what is not advertised",
-		counts["passed"], counts["failed"], counts["skipped"], counts["unadvertised"])
+	t.Logf("%d passed, %d failed, %d skipped", counts["passed"], counts["failed"], counts["skipped"])
 }
 
 type result struct {
 	action string // "pass", "fail" or "skip"; empty if it never ended
 	output string
 	parent bool // its subtests are counted in its place
-}
-
-func (r *result) lastMessage() string {
-	messages := regexp.MustCompile(`_test\.go:\d+: (.*)`).FindAllStringSubmatch(r.output, -1)
-	return messages[len(messages)-1][1]
 }
 
 // parseResults reads the output of `go test -json`.

@@ -31,5 +31,5 @@ while True:
         print("shipped", order.offset(), flush=True)
         time.sleep(0.2)  # stands for the work
     offsets = consumer.position(consumer.assignment())
-    producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata(), 30)  # seconds
+    producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
     producer.commit_transaction()  # the work and the offsets together

@@ -5,10 +5,11 @@ job.py BROKERS INPUT OUTPUT GROUP TRANSACTIONAL_ID
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
 
 # Keeps each transaction open for long enough to be killed in.
 PAUSE_SECONDS = 0.1
@@ -25,6 +26,19 @@ def retry(call: Callable[[], object]) -> None:
                 raise
 
 
+def send_offsets(producer: Producer, offsets: list[TopicPartition], group: object) -> None:
+    """Restarts the program if the call hangs, as it can after the group's coordinator has gone, whatever its timeout.
+
+    https://github.com/confluentinc/librdkafka/issues/5511
+    """
+    watchdog = threading.Timer(OFFSETS_TIMEOUT_SECONDS, os.execv, [sys.executable, [sys.executable, *sys.argv]])
+    watchdog.start()
+    try:
+        producer.send_offsets_to_transaction(offsets, group)
+    finally:
+        watchdog.cancel()
+
+
 def copy(records: list[Message], consumer: Consumer, producer: Producer, output: str) -> None:
     starts: dict[int, TopicPartition] = {}
     ends: dict[int, TopicPartition] = {}
@@ -39,7 +53,7 @@ def copy(records: list[Message], consumer: Consumer, producer: Producer, output:
         for record in records:
             value = (record.value() or b"").upper()
             producer.produce(output, value, record.key(), partition=record.partition() or 0)
-        producer.send_offsets_to_transaction(list(ends.values()), group, OFFSETS_TIMEOUT_SECONDS)
+        retry(lambda: send_offsets(producer, list(ends.values()), group))
         producer.flush()
         print("written", flush=True)
         time.sleep(PAUSE_SECONDS)
@@ -47,10 +61,6 @@ def copy(records: list[Message], consumer: Consumer, producer: Producer, output:
         print("committed", flush=True)
     except KafkaException as error:
         print("aborting after", error, file=sys.stderr)
-        if error.args[0].code() == KafkaError._TIMED_OUT:
-            # Once the group's coordinator has gone, this producer may wait for it forever:
-            # https://github.com/confluentinc/librdkafka/issues/5511
-            os.execv(sys.executable, [sys.executable, *sys.argv])
         retry(producer.abort_transaction)  # raises if the error was fatal
         for start in starts.values():
             consumer.seek(start)
