@@ -49,11 +49,7 @@ func (h *Handlers) apiVersions(_ context.Context, _ *wire.Call, req *kmsg.ApiVer
 }
 
 func advertised(row wire.API) kmsg.ApiVersionsResponseApiKey {
-	key := kmsg.ApiVersionsResponseApiKey{ApiKey: row.Key.Int16(), MinVersion: row.MinVersion, MaxVersion: row.MaxVersion}
-	if row.Key == kmsg.Produce {
-		key.MinVersion = 0 // as Kafka does: librdkafka would otherwise not compress
-	}
-	return key
+	return kmsg.ApiVersionsResponseApiKey{ApiKey: row.Key.Int16(), MinVersion: row.MinVersion, MaxVersion: row.MaxVersion}
 }
 
 // negotiating answers a version that is too new in the layout of v0, with the range to try instead.

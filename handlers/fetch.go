@@ -18,6 +18,13 @@ const readCommitted = 1
 // fetch answers at once if there are MinBytes to give, and otherwise waits for them up to MaxWaitMillis.
 // Sessions came with v7, leader epochs with v9, reading from followers with v11, and topic ids with v13.
 func (h *Handlers) fetch(_ context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
+	if req.Version < 4 {
+		return h.fetchLegacy(*call, req)
+	}
+	return h.fetchBatches(call, req)
+}
+
+func (h *Handlers) fetchBatches(call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.FetchResponse)
 	sessions, follower := h.fetcher(req)
 	session, err := sessions.Open(h.sessionRequest(req, follower))

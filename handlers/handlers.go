@@ -51,6 +51,7 @@ type Handlers struct {
 
 	fetchSessions    *fetchsession.Cache
 	followerSessions fetchsession.Followers
+	legacyTurns      chan struct{}
 	maxFetchBytes    int
 	rackAware        bool
 }
@@ -61,6 +62,7 @@ func New(o Options) *Handlers {
 		cluster: o.Cluster, replicas: o.Replicas, dir: o.Dir, groups: o.Groups, producerIDs: o.ProducerIDs,
 		transactions: o.Transactions, peers: o.Peers, settings: o.Settings, logger: o.Logger,
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
+		legacyTurns:   make(chan struct{}, maxLegacyResponses),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
 		rackAware:     config.ReplicaSelector.Of(o.Settings) == config.RackAware,
 	}

@@ -48,11 +48,20 @@ func (h *Handlers) listOffsets(_ context.Context, _ *wire.Call, req *kmsg.ListOf
 			topic.Partitions = append(topic.Partitions, kmsg.ListOffsetsResponseTopicPartition{
 				Partition: index, ErrorCode: errcode.Of(err),
 				Offset: found.Offset, Timestamp: found.Timestamp, LeaderEpoch: found.LeaderEpoch,
+				OldStyleOffsets: oldStyle(found),
 			})
 		}
 		resp.Topics = append(resp.Topics, topic)
 	}
 	return resp
+}
+
+// oldStyle is the answer of v0. Kafka gave the starts of segments there, of which clients use the first.
+func oldStyle(found log.Found) []int64 {
+	if found.Offset < 0 {
+		return nil
+	}
+	return []int64{found.Offset}
 }
 
 func (h *Handlers) listOffset(req *kmsg.ListOffsetsRequest, topic string, asked kmsg.ListOffsetsRequestTopicPartition) (log.Found, error) {
@@ -68,6 +77,10 @@ func (h *Handlers) listOffset(req *kmsg.ListOffsetsRequest, topic string, asked 
 		query.Timestamp = replica.Earliest
 	}
 	found, err := p.ListOffset(query)
+	if req.Version == 0 && err == nil && found.Offset < 0 { // it asks for a place to start from, and not for a record
+		query.Timestamp = replica.Latest
+		return p.ListOffset(query)
+	}
 	if asked.Timestamp == latestTiered || asked.Timestamp == earliestPendingUpload {
 		return noOffset, err
 	}

@@ -31,7 +31,7 @@ type unsettled struct {
 }
 
 // produce appends each partition's batch before it returns, and leaves only the waiting for later, so that
-// pipelined requests keep their order. Zstd came with v7, joining a transaction by itself with v12, and topic ids
+// pipelined requests keep their order. Batches came with v3, zstd with v7, joining a transaction by itself with v12, and topic ids
 // with v13.
 func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.ProduceRequest) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.ProduceResponse)
@@ -81,7 +81,8 @@ func (h *Handlers) produceTo(
 	sent *kmsg.ProduceRequestTopicPartition, answer *kmsg.ProduceResponseTopicPartition,
 ) (replica.Receipt, error) {
 	p, err := h.leader(req.Version >= 13, t.Topic, t.TopicID, sent.Partition)
-	if err == nil {
+	legacy := req.Version < 3 && batch.Legacy(sent.Records)
+	if err == nil && !legacy {
 		err = batch.CheckFraming(sent.Records, req.Version >= 7)
 	}
 	switch {
@@ -93,7 +94,7 @@ func (h *Handlers) produceTo(
 		return replica.Receipt{}, errcode.New(kerr.InvalidTopicException, "only the broker writes to %s", p.Topic())
 	}
 	options := replica.AppendOptions{
-		AcksAll: req.Acks == acksAll, LeaderEpoch: replica.AnyEpoch, RefuseZstd: req.Version < 7,
+		AcksAll: req.Acks == acksAll, LeaderEpoch: replica.AnyEpoch, RefuseZstd: req.Version < 7, Legacy: legacy,
 		FirstBatchFailed: firstBatchFailed(call, sent.Records),
 	}
 	if transactional(sent.Records) {

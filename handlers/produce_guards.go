@@ -17,8 +17,10 @@ const maxProduceEntries = 50_000
 // inspectProduce walks a body without allocating. A Produce may be too large to be decoded on trust.
 func inspectProduce(req kmsg.Request, body []byte) error {
 	w := produceWalk{Reader: kbin.Reader{Src: body}, flexible: req.IsFlexible()}
-	w.skipString() // transactional id
-	w.Span(2 + 4)  // acks, timeout
+	if req.GetVersion() >= 3 {
+		w.skipString() // transactional id
+	}
+	w.Span(2 + 4) // acks, timeout
 	for range w.count() {
 		if req.GetVersion() >= 13 {
 			w.Uuid()
@@ -92,12 +94,12 @@ type refusedFirstBatch struct {
 const rememberRefusal = 2 * time.Minute
 
 func noteRefusal(call *wire.Call, records []byte) {
-	if b := batch.Batch(records); len(b) >= batch.HeaderSize && b.ProducerID() >= 0 && b.BaseSequence() == 0 {
+	if b := batch.Batch(records); isBatch(b) && b.ProducerID() >= 0 && b.BaseSequence() == 0 {
 		call.State = refusedFirstBatch{b.ProducerID(), time.Now().Add(rememberRefusal)}
 	}
 }
 
 func firstBatchFailed(call *wire.Call, records []byte) bool {
 	refused, ok := call.State.(refusedFirstBatch)
-	return ok && len(records) >= batch.HeaderSize && batch.Batch(records).ProducerID() == refused.producerID && time.Now().Before(refused.until)
+	return ok && isBatch(records) && batch.Batch(records).ProducerID() == refused.producerID && time.Now().Before(refused.until)
 }

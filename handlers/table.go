@@ -19,9 +19,9 @@ const (
 // APIs is the table that dispatch, version checks and ApiVersions all come from.
 func (h *Handlers) APIs() []wire.API {
 	return []wire.API{
-		pipelined(api(3, 13, records, h.produce), inspectProduce),
-		api(4, 18, large, h.fetch),
-		api(1, 11, large, now(h.listOffsets)),
+		pipelined(api(0, 13, records, h.produce), inspectProduce),
+		api(0, 18, large, h.fetch),
+		api(0, 11, large, now(h.listOffsets)),
 		api(0, 13, large, now(h.metadata)),
 		api(1, 10, large, now(h.offsetCommit)),
 		api(1, 10, large, now(h.offsetFetch)),

@@ -84,8 +84,10 @@ func afterAppend(err error, retry *kerr.Error) error {
 	return err
 }
 
+func isBatch(records []byte) bool { return len(records) >= batch.HeaderSize && !batch.Legacy(records) }
+
 func transactional(records []byte) bool {
-	return len(records) >= batch.HeaderSize && batch.Batch(records).Transactional()
+	return isBatch(records) && batch.Batch(records).Transactional()
 }
 
 // verifyProduce returns nil for a request without transactional batches. An error refuses the whole request.

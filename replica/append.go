@@ -22,6 +22,8 @@ type AppendOptions struct {
 	FirstBatchFailed bool
 	// RefuseZstd is for clients too old to read it back.
 	RefuseZstd bool
+	// Legacy says that the records are in message format 0 or 1.
+	Legacy bool
 
 	// Guard lets a batch open a transaction, and EpochPerTransaction says that it follows transaction.version 2.
 	Guard               log.Guard
@@ -45,6 +47,13 @@ func (p *Partition) Produce(records []byte, o AppendOptions) (Receipt, error) {
 	now := time.Now()
 	rules := p.settings.Load().rules
 	rules.AllowZstd = !o.RefuseZstd
+	if o.Legacy {
+		upgraded, err := batch.Upgrade(records, rules)
+		if err != nil {
+			return Receipt{}, err
+		}
+		records = upgraded
+	}
 	b, err := batch.Admit(records, rules, now.UnixMilli())
 	if err != nil {
 		return Receipt{}, err

@@ -47,6 +47,8 @@ type Reply struct {
 	Response kmsg.Response
 	// Records fill byte fields of the response from files, in the order of encoding. The server releases them.
 	Records []Records
+	// Done, if set, is called once the response is written or dropped.
+	Done func()
 
 	// Later, if set, gives the real reply when it is ready. Its context ends with the connection.
 	Later func(context.Context) Reply
@@ -63,5 +65,8 @@ type Records struct {
 func (r Reply) release() {
 	for _, records := range r.Records {
 		records.From.Release()
+	}
+	if r.Done != nil {
+		r.Done()
 	}
 }
