@@ -16,7 +16,7 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serveCommand(), devCommand(), versionCommand())
+	root.AddCommand(serveCommand(), devCommand(), compatCommand(), versionCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "klamm:", strings.Join(strings.Fields(err.Error()), " "))
 		os.Exit(1)
