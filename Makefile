@@ -13,6 +13,7 @@ LINTER_STAMP := .tools/golangci-lint-$(LINTER_VERSION)
 # Go cannot see that these tests depend on the binary that they build, so it must not cache their results.
 COMPAT_TEST := go test -count=1
 EXACTLY_ONCE_TEST := $(COMPAT_TEST) -tags compat,slow ./compat-tests/exactlyonce -timeout 30m
+MATRIX_TEST := $(COMPAT_TEST) -tags compat,slow ./compat-tests/matrix -timeout 3h
 
 # Only the race detector needs C. Everything else shares one build cache.
 export CGO_ENABLED := 0
@@ -24,6 +25,7 @@ endif
 
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 .PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
+.PHONY: matrix
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -48,6 +50,7 @@ parity: tools
 
 test-full: test lint cross test-tools test-cluster test-zookeeper test-readme test-image compat-kafka
 test-full: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites
+test-full: matrix
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
@@ -91,6 +94,10 @@ test-image:
 
 compat-kafka: tools
 	COMPAT_BROKER=kafka $(COMPAT_TEST) -tags compat ./compat-tests -timeout 30m $(ARGS)
+	$(if $(ARGS),,COMPAT_BROKER=kafka $(MATRIX_TEST))
+
+matrix: tools
+	$(MATRIX_TEST) $(ARGS)
 
 bench: tools
 	go run -tags compat ./compat-tests/bench $(ARGS)

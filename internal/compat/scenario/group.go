@@ -121,7 +121,7 @@ func restartStaticMember(t *trial) {
 
 	old.kill()
 	restarted := g.join()
-	// The broker keeps the client id that the instance first came with, so only the member id shows the change.
+	// The broker may keep the client id that the instance first came with, so only the member id shows the change.
 	awaitEqual(t, "the old member id is in the group", false, func() (bool, error) {
 		state, err := t.admin().describeGroup(t.ctx, g.settings.Group)
 		for _, m := range state.members {
