@@ -7,20 +7,13 @@ var differences = []difference{
 	// Features.
 	{
 		name:  "missing-features",
-		kafka: "Has the APIs and features of transactions, the consumer protocol of Kafka 4, share and streams groups, security, quotas, replication and KRaft",
-		klamm: "Advertises only the APIs above, and only the feature `metadata.version`",
+		kafka: "Has the APIs and features of share and streams groups, security, quotas and KRaft",
+		klamm: "Advertises only the APIs above, and only the features `metadata.version`, `group.version` and `transaction.version`",
 		why:   "They are not built. Clients then choose what is there, or fail at once",
 		shows: []string{
 			"ApiVersions.ApiKeys[*]: present -> absent",
-			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,group,kraft,share,streams,transaction}.version]: present -> absent",
+			"ApiVersions.{Supported,Finalized}Features[{eligible.leader.replicas,kraft,share,streams}.version]: present -> absent",
 		},
-	},
-	{
-		name:  "no-transactions",
-		kafka: "Finds a transaction's coordinator",
-		klamm: "Answers INVALID_REQUEST",
-		why:   "A transactional producer fails at once, where it would retry any other error until its timeout",
-		shows: []string{"FindCoordinator.Coordinators[*].{ErrorCode: * -> 42,NodeID: 1 -> -1,Host: own -> \"\",Port: own -> -1}"},
 	},
 	{
 		name:  "older-versions",
@@ -95,13 +88,84 @@ var differences = []difference{
 		shows: []string{"ListOffsets.*.{Offset: 4 -> 5,Offset: 4 -> -1,Timestamp: *,LeaderEpoch: 0 -> -1}"},
 	},
 
+	// Groups.
+	{
+		name:  "patterns-match-at-once",
+		kafka: "Matches a consumer's regular expression in the background, and assigns the topics in a later epoch",
+		klamm: "Assigns them in the answer to that heartbeat",
+		why:   "It saves a heartbeat interval",
+		shows: []string{"ConsumerGroupHeartbeat.Assignment.Topics[?]: absent -> present", "ConsumerGroupHeartbeat.MemberEpoch: 3 -> 2"},
+	},
+
+	// Transactions.
+	{
+		name:  "busy-ids-wait",
+		kafka: "Answers CONCURRENT_TRANSACTIONS while a transactional id's last step is under way",
+		klamm: "Holds the request for up to 2 s first",
+		why:   "It saves the client's pause before its retry",
+		shows: []string{"InitProducerID.{ErrorCode: 51 -> 0,ProducerEpoch: -1 -> 4,ProducerID: none -> id *}"},
+	},
+	{
+		name:  "stale-producers-abort-nothing",
+		kafka: "Aborts the open transaction when a producer that was replaced asks InitProducerId to go on, and then fences that producer",
+		klamm: "Fences it at once",
+		why:   "A producer that was replaced must not disturb its successor",
+		shows: []string{"InitProducerID.ErrorCode: 51 -> 90"},
+	},
+	{
+		name:  "transactions-need-a-producer",
+		kafka: "Stores a transactional batch whose producer id is -1",
+		klamm: "Answers INVALID_PRODUCER_ID_MAPPING",
+		why:   "No marker could ever end it",
+		shows: []string{"Produce.*.{ErrorCode: 0 -> 49,BaseOffset: 0 -> -1,LogStartOffset: 0 -> -1}"},
+	},
+	{
+		name:     "only-overlapping-aborts",
+		kafka:    "May list aborted transactions that begin after the records of a `read_committed` fetch",
+		klamm:    "Lists those that overlap them",
+		why:      "A consumer has no use for the others",
+		shows:    []string{"Fetch.*.HasLaterAborts: true -> false"},
+		anywhere: true,
+	},
+	{
+		name:  "late-retries-leave-no-trace",
+		kafka: "Answers OUT_OF_ORDER_SEQUENCE_NUMBER to the first batch of a transaction, if a retry from the one before arrived after its marker",
+		klamm: "Stores it",
+		why:   "It is in order",
+		shows: []string{"Produce.*.{ErrorCode: 45 -> 0,BaseOffset: -1 -> 2}"},
+	},
+	{
+		name:  "overruled-offsets-are-stable",
+		kafka: "Answers UNSTABLE_OFFSET_COMMIT until a transaction ends, even if a later commit has overruled its offset",
+		klamm: "Gives the later offset",
+		why:   "That transaction can no longer move it",
+		shows: []string{`OffsetFetch.*.{ErrorCode: 88 -> 0,Offset: -1 -> 3,LeaderEpoch: -1 -> 3,Metadata: "" -> "note"}`},
+	},
+	{
+		name:  "administrators-markers",
+		kafka: "Fences a marker with coordinator epoch -1, once the producer has had another",
+		klamm: "Writes it",
+		why:   "An operator who aborts a hanging transaction has no such epoch (KIP-664)",
+		shows: []string{"WriteTxnMarkers.*.ErrorCode: 52 -> 0"},
+	},
+
 	// Settings.
 	{
 		name:  "config-resources",
-		kafka: "Has settings for loggers, client metrics and groups too",
-		klamm: "Has them for topics and brokers, and answers INVALID_REQUEST for the others",
+		kafka: "Has settings for loggers and client metrics too",
+		klamm: "Has them for topics, brokers and groups, and answers INVALID_REQUEST for the others",
 		why:   "They belong to features that are not built",
 		shows: []string{"DescribeConfigs.Resources[*].ErrorCode: 0 -> 42", "ListConfigResources.ConfigResources[BROKER_LOGGER 1]: present -> absent"},
+	},
+	{
+		name:  "ignored-group-settings",
+		kafka: "Takes the defaults and bounds of a group's `share.*` and `streams.*` settings from the broker's",
+		klamm: "Checks only their types, and ignores them",
+		why:   "There are no such groups",
+		shows: []string{
+			"DescribeConfigs.*.Configs[{share,streams}.?].ConfigSynonyms{[group.?]: present -> absent,[{share,streams}.?]: absent -> present}",
+			"IncrementalAlterConfigs.Resources[?].ErrorCode: 40 -> 0",
+		},
 	},
 	{
 		name:  "broker-settings",
@@ -110,8 +174,25 @@ var differences = []difference{
 		why:   "The others have no effect",
 		shows: []string{
 			"DescribeConfigs.Resources[1].Configs[?]: present -> absent",
-			"DescribeConfigs.Resources[1].Configs[{klamm.?,producer.id.expiration.check.interval.ms}]: absent -> present",
+			"DescribeConfigs.Resources[1].Configs[{klamm.?,zookeeper.?,producer.id.expiration.check.interval.ms}]: absent -> present",
 		},
+	},
+	{
+		name:  "throttle-defaults",
+		kafka: "Describes a broker's three replication throttles only while they are set, and with no default",
+		klamm: "Always describes them, with their default of no limit",
+		why:   "They are settings like any other",
+		shows: []string{
+			"DescribeConfigs.Resources[1].Configs[{?.replication.throttled.rate,replica.alter.log.dirs.io.max.bytes.per.second}]: absent -> present",
+			"DescribeConfigs.Resources[1].Configs[{?.replication.throttled.rate,replica.alter.log.dirs.io.max.bytes.per.second}].ConfigSynonyms{.order: *,[?']: absent -> present}",
+		},
+	},
+	{
+		name:  "unclean-for-one-broker",
+		kafka: "Accepts `unclean.leader.election.enable` at run time for one broker",
+		klamm: "Answers INVALID_CONFIG. It can be set for a topic or for all brokers",
+		why:   "Any broker may hold an election, so all must agree",
+		shows: []string{"IncrementalAlterConfigs.Resources[1].ErrorCode: 0 -> 40"},
 	},
 	{
 		name:  "own-defaults",
@@ -126,17 +207,17 @@ var differences = []difference{
 	{
 		name:  "no-rebalance-delay",
 		kafka: "By default a new group waits 3 s for more members",
-		klamm: "`group.initial.rebalance.delay.ms` is 0",
+		klamm: "Without ZooKeeper, `group.initial.rebalance.delay.ms` is 0",
 		why:   "A first consumer gets its records at once",
 		shows: []string{`DescribeConfigs.*.ConfigSynonyms[group.initial.rebalance.delay.ms'].Value: "3000" -> "0"`},
 	},
 	{
 		name:  "read-only-settings",
-		kafka: "Changes its listeners, its cleaner's settings and `producer.id.expiration.ms` while it runs",
+		kafka: "Changes its listeners, its cleaner's settings, `group.consumer.assignment.interval.ms` and `producer.id.expiration.ms` while it runs",
 		klamm: "Reports them as read-only, and refuses a change",
 		why:   "They are read once, at the start",
 		shows: []string{
-			"DescribeConfigs.*.Configs[{listeners,listener.security.protocol.map,log.cleaner.backoff.ms,log.cleaner.dedupe.buffer.size,producer.id.expiration.ms}].ReadOnly: false -> true",
+			"DescribeConfigs.*.Configs[{group.consumer.assignment.interval.ms,listeners,listener.security.protocol.map,log.cleaner.backoff.ms,log.cleaner.dedupe.buffer.size,producer.id.expiration.ms}].ReadOnly: false -> true",
 			"IncrementalAlterConfigs.Resources[?].ErrorCode: 0 -> 42",
 		},
 	},
@@ -158,7 +239,7 @@ var differences = []difference{
 		name:  "min-isr",
 		kafka: "Makes `min.insync.replicas` a dynamic setting of the cluster by itself",
 		klamm: "Reports it as a default until somebody sets it",
-		why:   "The value is the same, and a lone broker has no other to agree with",
+		why:   "The value is the same. Brokers agree on it anyway: the highest that any started with holds",
 		shows: []string{
 			"*.Configs[min.insync.replicas].Source: {DYNAMIC_DEFAULT_BROKER_CONFIG -> DEFAULT_CONFIG,3 -> 5}",
 			"DescribeConfigs.*.Configs[min.insync.replicas].ConfigSynonyms{.order: *,[min.insync.replicas'{,'}]: present -> absent}",

@@ -47,7 +47,8 @@ func expect(t *testing.T, c report.Client, status report.Status, scenarios strin
 
 func TestASoundDriverPassesOnThreeBrokers(t *testing.T) {
 	const scenarios = `produce/order produce/zstd produce/acks-0 produce/lost-answer partition/keyed consume/compacted
-		position/seek commit/explicit group/cooperative transaction/offsets admin/create-topic fault/produce-leader-crashes`
+		position/seek commit/explicit group/cooperative transaction/offsets admin/create-topic fault/produce-leader-crashes
+		fault/transaction-coordinator-crashes`
 	o := options(scenarios, driver("sound"))
 	o.Brokers = 3
 	client := run(t, o).Clients[0]

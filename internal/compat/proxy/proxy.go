@@ -55,7 +55,7 @@ type Proxy struct {
 	slots   chan struct{}
 
 	mu     sync.Mutex
-	ports  map[string]*net.TCPAddr // by the broker's address
+	ports  map[string]net.Listener // by the broker's address
 	seen   Seen
 	toLose int
 }
@@ -64,7 +64,7 @@ type Proxy struct {
 func Start(brokers []string) (*Proxy, error) {
 	p := &Proxy{
 		slots: make(chan struct{}, maxConnections),
-		ports: map[string]*net.TCPAddr{},
+		ports: map[string]net.Listener{},
 		seen:  Seen{Requests: map[API]int{}, Acks: map[int16]int{}},
 	}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
@@ -104,20 +104,42 @@ func (p *Proxy) LoseProduceAnswer() {
 func (p *Proxy) portFor(broker string) (*net.TCPAddr, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if addr, ok := p.ports[broker]; ok {
-		return addr, nil
+	if p.ports[broker] == nil {
+		if len(p.ports) == maxBrokers {
+			return nil, fmt.Errorf("the cluster has more than %d brokers", maxBrokers)
+		}
+		if err := p.listen("127.0.0.1:0", broker); err != nil {
+			return nil, err
+		}
 	}
-	if len(p.ports) == maxBrokers {
-		return nil, fmt.Errorf("the cluster has more than %d brokers", maxBrokers)
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	return p.ports[broker].Addr().(*net.TCPAddr), nil
+}
+
+// Refuse closes the port of a broker that was given to Start, until Resume. To some clients, a connection that is
+// accepted and then closed means something worse than a broker that is down.
+func (p *Proxy) Refuse(broker string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ports[broker].Close()
+}
+
+// Resume opens the same port again.
+func (p *Proxy) Resume(broker string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.listen(p.ports[broker].Addr().String(), broker)
+}
+
+// listen needs mu.
+func (p *Proxy) listen(addr, broker string) error {
+	listener, err := net.Listen("tcp", addr)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	context.AfterFunc(p.ctx, func() { listener.Close() })
-	p.ports[broker] = listener.Addr().(*net.TCPAddr)
+	p.ports[broker] = listener
 	p.running.Go(func() { p.accept(listener, broker) })
-	return p.ports[broker], nil
+	return nil
 }
 
 func (p *Proxy) accept(listener net.Listener, broker string) {

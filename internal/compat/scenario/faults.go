@@ -34,9 +34,17 @@ func (t *trial) ownCluster() {
 
 // lose ends a broker. It stays away if enough others are left to take its place.
 func (t *trial) lose(id int32, how func(Cluster, int) error) {
+	addr := t.target.Addrs[id-1]
+	for _, p := range t.proxies {
+		p.Refuse(addr)
+	}
 	t.must("end a broker", how(t.private, int(id)))
-	if len(t.target.Addrs) < maxReplicas {
-		t.must("restart the broker", t.private.Restart(t.ctx, int(id)))
+	if len(t.target.Addrs) >= maxReplicas {
+		return
+	}
+	t.must("restart the broker", t.private.Restart(t.ctx, int(id)))
+	for _, p := range t.proxies {
+		t.await("the runner to open the broker's port again", func() error { return p.Resume(addr) })
 	}
 }
 

@@ -88,6 +88,11 @@ func (t *trial) commits(group, topic string) (byPartition, error) {
 	fetched, err := t.admin().FetchOffsets(t.ctx, group)
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		err = nil
+	} else if err != nil {
+		// kgo keeps asking a coordinator that refuses connections, so the next look takes a new client.
+		t.judge.Close()
+		t.judge = nil
+		t.admin()
 	}
 	offsets := byPartition{}
 	for partition, o := range fetched[topic] {

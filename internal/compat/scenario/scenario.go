@@ -68,7 +68,7 @@ func (c Client) lacks(needs string) (lacking []string) {
 	return lacking
 }
 
-// Cluster is brokers that one scenario has to itself.
+// Cluster is brokers that one scenario has to itself. Their ids count from 1, in the order of Addrs.
 type Cluster interface {
 	Addrs() []string
 	Stop(id int) error
