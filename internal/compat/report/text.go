@@ -30,7 +30,9 @@ func (r *Report) WriteTable(w io.Writer) error {
 				fmt.Fprintf(&text, "  %s: %s\n", result.Scenario, result.Note)
 			}
 		}
-		fmt.Fprintf(&text, "  Requests: %s\n  %s\n", c.requests(), c.Kafka4())
+		if len(c.APIs) > 0 {
+			fmt.Fprintf(&text, "  Requests: %s\n  %s\n", c.requests(), c.Kafka4())
+		}
 	}
 	for _, c := range r.Clients {
 		for _, result := range c.With(Failed) {

@@ -54,6 +54,9 @@ func Cross(ctx context.Context, target Target, writer Client, readers []Client, 
 	source.cleanUp()
 	for i, o := range outcomes {
 		o.Note = strings.TrimSpace(o.Note + " " + source.outcome.Note)
+		if readers[i].Name == writer.Name {
+			o.APIs = append(o.APIs, source.outcome.APIs...)
+		}
 		done(i, o)
 	}
 }
