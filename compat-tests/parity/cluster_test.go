@@ -16,7 +16,7 @@ func TestApiVersions(t *testing.T) {
 	s := begin(t)
 	cluster := s.send(metadata()).(*kmsg.MetadataResponse).ClusterID
 	for v := range s.versions(kmsg.ApiVersions) {
-		answered := s.differing("missing-features", "older-versions")
+		answered := s.differing("missing-features", "older-versions", "old-message-formats")
 		answered.send(apiVersions("parity"))
 		if v >= 3 {
 			s.as("odd").differing("any-software-name").send(apiVersions("not a name!"))
@@ -42,8 +42,9 @@ func TestVersionsThatOnlyOneServes(t *testing.T) {
 	older.sendAt(0, deleteTopics(s.missing().name))
 	older.sendAt(0, describeConfigs(orders.resource()))
 	older.sendAt(1, commit(member{group: s.name("group"), generation: -1}, orders, 1, 0))
-	s.sendAt(3, fetch(orders, 0, 0))
-	s.sendAt(0, listOffsets(orders, -1, 0))
+	oldest := s.differing("old-message-formats")
+	oldest.sendAt(3, fetch(orders, 0, 0))
+	oldest.sendAt(0, listOffsets(orders, -1, 0))
 }
 
 func TestDescribeCluster(t *testing.T) {

@@ -27,6 +27,16 @@ var differences = []difference{
 		},
 	},
 	{
+		name:  "old-message-formats",
+		kafka: "Closes the connection on Produce 0 to 2, Fetch 0 to 3 and ListOffsets 0",
+		klamm: "Serves them, converting to and from message formats 0 and 1. The log holds only format 2",
+		why:   "Clients from before Kafka 0.11 know no others",
+		shows: []string{
+			"Produce: hang-up -> answer", "Fetch: hang-up -> answer", "ListOffsets: hang-up -> answer",
+			"ApiVersions.ApiKeys[Fetch].MinVersion: 4 -> 0", "ApiVersions.ApiKeys[ListOffsets].MinVersion: 1 -> 0",
+		},
+	},
+	{
 		name:  "any-software-name",
 		kafka: "Refuses an ApiVersions request whose software name or version has an unusual character",
 		klamm: "Answers it",

@@ -12,16 +12,18 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// firstProduceVersion is the first that either broker takes, though both advertise 0.
+// firstProduceVersion is the first that Kafka takes, though it advertises 0.
 const firstProduceVersion = 3
 
 func TestProduce(t *testing.T) {
 	s := begin(t)
-	orders, internal := s.topic("orders", 2), s.offsetsTopic()
+	orders, old, internal := s.topic("orders", 2), s.topic("old", 1), s.offsetsTopic()
 	for v := range s.versions(kmsg.Produce) {
-		if s.send(produce(orders, 0, records("a", "k=b"))); v < firstProduceVersion {
+		if v < firstProduceVersion {
+			s.differing("old-message-formats").send(produce(old, 0, records("a", "k=b")))
 			continue
 		}
+		s.send(produce(orders, 0, records("a", "k=b")))
 		for codec := range codecs {
 			s.send(produce(orders, 1, records("a", "k=b", "=").with(codec)))
 		}
