@@ -4,6 +4,7 @@ LINTER_VERSION := v2.15.0
 
 INSTALL := compat-tests/tools/install
 JAVA_SOURCES := $(wildcard compat-tests/clients/java/*.java)
+JAVA_DRIVER := compat-tests/clients/kafka-clients
 STREAMS_SOURCES := $(wildcard compat-tests/clients/streams/*.java)
 PYTHON := .tools/python/bin/python
 PYTHON_STAMP := .tools/python/installed
@@ -92,7 +93,7 @@ test-image:
 	@$(INSTALL) kcat buildah
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestImage' -timeout 20m $(ARGS)
 
-compat-kafka: tools
+compat-kafka: tools .tools/kafka-3.9
 	COMPAT_BROKER=kafka $(COMPAT_TEST) -tags compat ./compat-tests -timeout 30m $(ARGS)
 	$(if $(ARGS),,COMPAT_BROKER=kafka $(MATRIX_TEST))
 
@@ -123,7 +124,7 @@ clean:
 	rm -rf bin .tools
 
 # Each folder is filled under another name, so that an interrupted run leaves nothing that looks finished.
-.tools/kafka .tools/zookeeper .tools/streams .tools/connect: .tools/%: compat-tests/tools/%/pom.xml
+.tools/kafka .tools/kafka-3.9 .tools/zookeeper .tools/streams .tools/connect: .tools/%: compat-tests/tools/%/pom.xml
 	@$(INSTALL) kcat jdk maven
 	rm -rf $@.new
 	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
@@ -134,6 +135,15 @@ clean:
 	@$(INSTALL) jdk
 	rm -rf $@.new
 	javac --release 17 -proc:none -Xlint:all -Werror -cp '.tools/kafka/*' -d $@.new $(JAVA_SOURCES)
+	rm -rf $@ && mv $@.new $@
+
+.tools/kafka-clients-%: $(JAVA_DRIVER)/%/pom.xml $(wildcard $(JAVA_DRIVER)/*/*.java)
+	@$(INSTALL) jdk maven
+	rm -rf $@.new
+	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+		-DoutputDirectory="$(CURDIR)/$@.new"
+	javac --release 17 -proc:none -Xlint:all -Werror -cp '$@.new/*' -d $@.new \
+		$(JAVA_DRIVER)/common/*.java $(JAVA_DRIVER)/$(if $(filter 0.%,$*),old,modern)/*.java
 	rm -rf $@ && mv $@.new $@
 
 .tools/word-count: $(STREAMS_SOURCES) .tools/streams
