@@ -31,6 +31,7 @@ type driver struct {
 	name    string
 	install string // builds or installs it, and is quick if that has been done
 	command string
+	old     bool // Kafka 4 refuses its requests, so the real broker to compare with is Kafka 3.9
 	// bugs names the scenarios that fail by the library's own fault, and says how. They must fail on Kafka too.
 	bugs map[string]string
 }
