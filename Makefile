@@ -137,14 +137,18 @@ clean:
 	javac --release 17 -proc:none -Xlint:all -Werror -cp '.tools/kafka/*' -d $@.new $(JAVA_SOURCES)
 	rm -rf $@ && mv $@.new $@
 
-.tools/kafka-clients-%: $(JAVA_DRIVER)/%/pom.xml $(wildcard $(JAVA_DRIVER)/*/*.java)
+# A run without a broker fills an archive of classes, with which the driver starts faster.
+.tools/kafka-clients-%: $(JAVA_DRIVER)/%/pom.xml $(JAVA_DRIVER)/warm-up.jsonl $(wildcard $(JAVA_DRIVER)/*/*.java)
 	@$(INSTALL) jdk maven
 	rm -rf $@.new
 	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
 		-DoutputDirectory="$(CURDIR)/$@.new"
-	javac --release 17 -proc:none -Xlint:all -Werror -cp '$@.new/*' -d $@.new \
+	javac --release 17 -proc:none -Xlint:all -Werror -cp '$@.new/*' -d $@.new/classes \
 		$(JAVA_DRIVER)/common/*.java $(JAVA_DRIVER)/$(if $(filter 0.%,$*),old,modern)/*.java
+	jar --create --file $@.new/driver.jar -C $@.new/classes .
 	rm -rf $@ && mv $@.new $@
+	java -XX:ArchiveClassesAtExit=$@/classes.jsa -XX:+UseSerialGC -Xlog:disable -cp '$@/*' Driver \
+		<$(JAVA_DRIVER)/warm-up.jsonl >$@/warm-up.log 2>&1
 
 .tools/word-count: $(STREAMS_SOURCES) .tools/streams
 	@$(INSTALL) jdk
