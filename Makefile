@@ -8,7 +8,7 @@ JAVA_DRIVER := compat-tests/clients/kafka-clients
 STREAMS_SOURCES := $(wildcard compat-tests/clients/streams/*.java)
 PYTHON := .tools/python/bin/python
 PYTHON_STAMP := .tools/python/installed
-PYTHON_SOURCES := compat-tests/clients/python docs/examples
+PYTHON_SOURCES := $(wildcard compat-tests/clients/*/*.py) docs/examples
 LINTER_STAMP := .tools/golangci-lint-$(LINTER_VERSION)
 
 # Go cannot see that these tests depend on the binary that they build, so it must not cache their results.
@@ -26,7 +26,7 @@ endif
 
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 .PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
-.PHONY: matrix
+.PHONY: lint-javascript matrix
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -107,13 +107,16 @@ bench-zookeeper: .tools/zookeeper
 	@$(INSTALL) jdk
 	$(COMPAT_TEST) -tags compat ./internal/metadata/zookeeper -run '^$$' -bench . $(ARGS)
 
-lint: linter lint-python
+lint: linter lint-python lint-javascript
 	.tools/bin/golangci-lint run ./...
 
 lint-python: $(PYTHON_STAMP)
 	$(PYTHON) -m ruff check --no-cache .
 	$(PYTHON) -m ruff format --no-cache --check .
-	$(PYTHON) -m mypy --strict --cache-dir .tools/mypy $(PYTHON_SOURCES)
+	$(PYTHON) -m mypy --config-file compat-tests/tools/python/mypy.ini $(PYTHON_SOURCES)
+
+lint-javascript: .tools/kafkajs
+	cd $< && node_modules/.bin/eslint && node_modules/.bin/tsc
 
 tools: .tools/kafka .tools/java .tools/zookeeper
 	@$(INSTALL) kcat jdk curl
@@ -157,11 +160,24 @@ clean:
 	rm -rf $@ && mv $@.new $@
 
 # A virtual environment cannot be renamed, so a file says that it is finished.
-$(PYTHON_STAMP): compat-tests/tools/python/requirements.txt
+$(PYTHON_STAMP): compat-tests/tools/python/requirements.txt compat-tests/clients/confluent-kafka/requirements.txt
 	@$(INSTALL) python
 	python3 -m venv --clear $(@D)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
+
+.tools/python-%/installed: compat-tests/clients/%/requirements.txt
+	@$(INSTALL) python
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+# The driver runs from a copy: Node looks for packages beside the sources, where "go test ./..." would find them too.
+.tools/kafkajs: $(wildcard compat-tests/clients/kafkajs/*)
+	@$(INSTALL) node
+	rm -rf $@.new && mkdir -p $@.new && cp $^ $@.new
+	cd $@.new && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund --loglevel error
+	rm -rf $@ && mv $@.new $@
 
 $(LINTER_STAMP):
 	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
