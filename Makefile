@@ -109,6 +109,7 @@ bench-zookeeper: .tools/zookeeper
 
 lint: linter lint-python lint-javascript
 	.tools/bin/golangci-lint run ./...
+	for module in compat-tests/clients/*/go.mod; do (cd $${module%/*} && "$(CURDIR)/.tools/bin/golangci-lint" run ./...) || exit; done
 
 lint-python: $(PYTHON_STAMP)
 	$(PYTHON) -m ruff check --no-cache .

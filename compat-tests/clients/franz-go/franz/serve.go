@@ -2,12 +2,9 @@
 package franz
 
 import (
-	"encoding/json"
-	"errors"
 	"io"
-	"runtime/debug"
-	"strings"
 
+	"github.com/klamm/klamm/compat-tests/clients/internal/godriver"
 	"github.com/klamm/klamm/internal/compat/protocol"
 )
 
@@ -19,38 +16,5 @@ const features = `produce delivery_reports explicit_partition acks gzip snappy l
 
 // Serve says hello, and answers commands until the input ends.
 func Serve(in io.Reader, out io.Writer, do func(protocol.Request) (protocol.Reply, error)) error {
-	hello := protocol.Hello{Protocol: protocol.Version, Name: "franz-go", Version: version()}
-	for f := range strings.FieldsSeq(features) {
-		hello.Features = append(hello.Features, protocol.Feature(f))
-	}
-	requests, replies := json.NewDecoder(in), json.NewEncoder(out)
-	if err := replies.Encode(hello); err != nil {
-		return err
-	}
-	for {
-		var request protocol.Request
-		if err := requests.Decode(&request); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		reply, err := do(request)
-		if reply.ID = request.ID; err != nil {
-			reply.Error = err.Error()
-		}
-		if err := replies.Encode(reply); err != nil {
-			return err
-		}
-	}
-}
-
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range build.Deps {
-			if module.Path == "github.com/twmb/franz-go" {
-				return strings.TrimPrefix(module.Version, "v")
-			}
-		}
-	}
-	return ""
+	return godriver.Library{Name: "franz-go", Module: "github.com/twmb/franz-go", Features: features}.Serve(in, out, do)
 }
