@@ -31,6 +31,7 @@ func consuming() []Scenario {
 			consumeIntact(func(topic string) []protocol.Record { return withTimes(topic, 10, 30, 0, 20) })},
 		{"consume/log-append-time", "With LogAppendTime, every record has the broker's time", reading + " timestamps", consumeLogAppendTime},
 		{"consume/compacted", "A compacted topic is read across its gaps", reading, consumeCompacted},
+		{"consume/emptied-batch", "A batch that compaction has emptied is stepped over", reading, consumeEmptiedBatch},
 		{"position/inside-batch", "Reading starts at an offset in the middle of a batch", "assign", startInsideBatch},
 		{"position/seek", "A consumer seeks back, then forward", reading + " seek", seekBackAndForth},
 		{"position/earliest", "A new group starts at the oldest record that is left", "subscribe", resetToEarliest},
@@ -85,7 +86,12 @@ func consumeLogAppendTime(t *trial) {
 	t.consume(settings{}, 1, topic).expect(plain(stored))
 }
 
-func consumeCompacted(t *trial) {
+func consumeCompacted(t *trial) { consumeAcrossGaps(t) }
+
+// A producer's last batch stays when its records go. With an option, the batch gets a producer of its own.
+func consumeEmptiedBatch(t *trial) { consumeAcrossGaps(t, kgo.ClientID("klamm-compat-emptied")) }
+
+func consumeAcrossGaps(t *trial, ofSecond ...kgo.Opt) {
 	topic := t.topic(1, "cleanup.policy", "compact", "segment.ms", "100", "min.cleanable.dirty.ratio", "0", "min.compaction.lag.ms", "0")
 	// The first batch will lose its start and its end, and the second everything.
 	first := numbered(topic, "old", 10)
@@ -95,7 +101,7 @@ func consumeCompacted(t *trial) {
 		newer[i].Value = []byte("newer")
 	}
 	t.write(first)
-	t.write(second)
+	t.write(second, ofSecond...)
 	t.write(newer)
 	var want []protocol.Record
 	fillers := 0
