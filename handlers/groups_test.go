@@ -137,6 +137,23 @@ func TestMemberJoinsSyncsAndLeavesAtEveryVersion(t *testing.T) {
 	}
 }
 
+func TestMetadataAndAssignmentsOfAnotherProtocolPassUntouched(t *testing.T) {
+	_, c, _ := groupBroker(t, nil)
+	const opaque = "\xff\xfe no consumer wrote this\x00"
+	m := &groupMember{conn: c, group: "g"}
+	join := m.joinRequest(3)
+	join.ProtocolType, join.Protocols = "connect", []kmsg.JoinGroupRequestProtocol{{Name: "sessioned", Metadata: []byte(opaque)}, {Name: "default"}}
+	c.Send(join)
+	if resp := m.joined(); resp.ErrorCode != 0 || *resp.Protocol != "sessioned" || string(resp.Members[0].ProtocolMetadata) != opaque {
+		t.Fatalf("joined with %+v", resp)
+	}
+	sync := m.syncRequest(3, m)
+	sync.GroupAssignment[0].MemberAssignment = []byte(opaque + "either")
+	if resp := brokertest.Call[*kmsg.SyncGroupResponse](c, sync); resp.ErrorCode != 0 || string(resp.MemberAssignment) != opaque+"either" {
+		t.Fatalf("synced with %+v", resp)
+	}
+}
+
 func TestJoinChecksGroupIDSessionTimeoutAndSize(t *testing.T) {
 	_, c, _ := groupBroker(t, map[string]string{"group.max.size": "1"})
 	expectCode(t, (&groupMember{conn: c}).join(9).ErrorCode, kerr.InvalidGroupID)

@@ -31,6 +31,22 @@ func TestEmptyTopicListMeansAllOnlyAtVersionZero(t *testing.T) {
 	}
 }
 
+// paddedNull is librdkafka's request for all topics, in which the null list takes four bytes and not one.
+type paddedNull struct{ *kmsg.MetadataRequest }
+
+func (r paddedNull) AppendTo(dst []byte) []byte {
+	return r.MetadataRequest.AppendTo(append(dst, 0, 0, 0))
+}
+
+func TestSpareBytesAfterARequestForAllTopicsAreIgnored(t *testing.T) {
+	_, c := brokerWithTopic(t, 1)
+	for version := int16(9); version <= 13; version++ {
+		if resp := brokertest.Call[*kmsg.MetadataResponse](c, paddedNull{&kmsg.MetadataRequest{Version: version}}); len(resp.Topics) != 1 {
+			t.Errorf("v%d: %+v", version, resp)
+		}
+	}
+}
+
 func TestAutoCreatedTopicIsInTheFirstAnswer(t *testing.T) {
 	c := brokertest.Start(t, map[string]string{"num.partitions": "3"}).Dial()
 	for version := range int16(14) {
@@ -76,7 +92,7 @@ func (tooNew) ResponseKind() kmsg.Response { return kmsg.NewPtrApiVersionsRespon
 func TestTooNewApiVersionsIsToldWhatToTry(t *testing.T) {
 	c := brokertest.Start(t, nil).Dial()
 	refusal := brokertest.Call[*kmsg.ApiVersionsResponse](c, tooNew{&kmsg.ApiVersionsRequest{Version: 99}})
-	if expectCode(t, refusal.ErrorCode, kerr.UnsupportedVersion); len(refusal.ApiKeys) != 1 {
+	if expectCode(t, refusal.ErrorCode, kerr.UnsupportedVersion); len(refusal.ApiKeys) != 1 || refusal.ApiKeys[0].ApiKey != kmsg.ApiVersions.Int16() {
 		t.Fatalf("got %+v", refusal)
 	}
 	req := &kmsg.ApiVersionsRequest{Version: refusal.ApiKeys[0].MaxVersion, NodeID: -1, ClientSoftwareName: "test", ClientSoftwareVersion: "1"}

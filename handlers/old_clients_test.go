@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/brokertest"
 )
 
@@ -51,6 +52,24 @@ func TestOldAndNewClientsReadEachOther(t *testing.T) {
 		reader := clientOf(t, b, kgo.MaxVersions(versions), kgo.ConsumeTopics("t"), kgo.FetchMaxPartitionBytes(1500))
 		if got := polled(t, reader, len(want)); !slices.Equal(got, want) {
 			t.Errorf("reader %d got %.4q", age, got)
+		}
+	}
+}
+
+// librdkafka loses records if a recent Fetch gives it an old format.
+func TestOldMessagesAreFetchedAsBatches(t *testing.T) {
+	b, c := brokerWithTopic(t, 1)
+	for _, versions := range []*kversion.Versions{kversion.V0_9_0(), kversion.V0_10_2()} {
+		client := clientOf(t, b, kgo.MaxVersions(versions), kgo.DisableIdempotentWrite())
+		if err := client.ProduceSync(t.Context(), kgo.StringRecord("old")).FirstErr(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	p := fetched(c, fetchRequest("t", 0))[0]
+	expectValues(t, p, "old", "old")
+	for stored := range batch.All(p.RecordBatches) {
+		if header := new(kmsg.RecordBatch); header.ReadFrom(stored) != nil || header.Magic != 2 {
+			t.Errorf("got %+v", header)
 		}
 	}
 }

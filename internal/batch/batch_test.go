@@ -96,3 +96,13 @@ func TestBuilderCompressesWhatAClientCanInflate(t *testing.T) {
 		}
 	}
 }
+
+// kafka-python takes a frame with other version fields for a bare block.
+func TestSnappyIsFramedAsJavaFramesIt(t *testing.T) {
+	builder := batch.Builder{Codec: batch.Snappy}
+	builder.Add(now, nil, []byte("value"))
+	const header = "\x82SNAPPY\x00" + "\x00\x00\x00\x01" + "\x00\x00\x00\x01"
+	if got := builder.Build()[batch.HeaderSize:]; !bytes.HasPrefix(got, []byte(header)) {
+		t.Errorf("the records are %x", got)
+	}
+}
