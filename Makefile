@@ -97,7 +97,7 @@ compat-kafka: tools .tools/kafka-3.9
 	COMPAT_BROKER=kafka $(COMPAT_TEST) -tags compat ./compat-tests -timeout 30m $(ARGS)
 	$(if $(ARGS),,COMPAT_BROKER=kafka $(MATRIX_TEST))
 
-matrix: tools
+matrix: tools $(if $(filter kafka,$(COMPAT_BROKER)),.tools/kafka-3.9)
 	$(MATRIX_TEST) $(ARGS)
 
 bench: tools

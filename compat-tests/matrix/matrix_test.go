@@ -45,30 +45,43 @@ func register(d driver) bool {
 }
 
 func TestEveryDriverPassesWhatItSupports(t *testing.T) {
-	var args []string
 	var chosen []driver
 	for _, d := range drivers {
 		if regexp.MustCompile(*driverPattern).MatchString(d.name) {
 			if _, err := (harness.Command{Name: "sh", Args: []string{"-c", d.install}, Dir: harness.Root()}).Run(t.Context()); err != nil {
 				t.Fatalf("installing %s: %v", d.name, err)
 			}
-			chosen, args = append(chosen, d), append(args, "--driver", d.command)
+			chosen = append(chosen, d)
 		}
 	}
-	onEachTarget(t, "matrix", append(args, "--run", *scenarioPattern), func(t *testing.T, target string, results *report.Report) {
-		var bugs strings.Builder
-		for i, client := range results.Clients {
-			expectPasses(t, client, chosen[i].bugs)
-			for _, r := range client.Results {
-				if bug, ok := chosen[i].bugs[r.Scenario]; ok {
-					fmt.Fprintf(&bugs, "\n- %s fails `%s`, on Kafka too: %s\n", client.Name, r.Scenario, bug)
-				}
+	if len(chosen) == 0 {
+		t.Fatalf("no driver matches %q", *driverPattern)
+	}
+	for _, on := range targets() {
+		if served := slices.DeleteFunc(slices.Clone(chosen), func(d driver) bool { return !on.takes(d) }); len(served) > 0 {
+			t.Run(on.name, func(t *testing.T) { testDrivers(t, on, served) })
+		}
+	}
+}
+
+func testDrivers(t *testing.T, on target, chosen []driver) {
+	args := []string{"--run", *scenarioPattern}
+	for _, d := range chosen {
+		args = append(args, "--driver", d.command)
+	}
+	results := on.run(t, "matrix", args...)
+	var bugs strings.Builder
+	for i, client := range results.Clients {
+		expectPasses(t, client, chosen[i].bugs)
+		for _, r := range client.Results {
+			if bug, ok := chosen[i].bugs[r.Scenario]; ok {
+				fmt.Fprintf(&bugs, "\n- %s fails `%s`, on Kafka too: %s\n", client.Name, r.Scenario, bug)
 			}
 		}
-		if target == "three-brokers" && *driverPattern == "" && *scenarioPattern == "" && !t.Failed() {
-			doctest.Section(t, filepath.Join(harness.Root(), "docs", "compat-suite.md"), "matrix", results.Markdown()+bugs.String())
-		}
-	})
+	}
+	if on.brokers == 3 && *driverPattern == "" && *scenarioPattern == "" && !t.Failed() {
+		doctest.Section(t, filepath.Join(harness.Root(), "docs", "compat-suite.md"), "matrix", results.Markdown()+bugs.String())
+	}
 }
 
 func TestKafkasVerifiableClientsPass(t *testing.T) {
@@ -77,9 +90,11 @@ func TestKafkasVerifiableClientsPass(t *testing.T) {
 		return tool.Name + " '" + strings.Join(tool.Args, "' '") + "'"
 	}
 	args := []string{"--verifiable-producer", command("VerifiableProducer"), "--verifiable-consumer", command("VerifiableConsumer")}
-	onEachTarget(t, "verifiable", args, func(t *testing.T, _ string, results *report.Report) {
-		expectPasses(t, results.Clients[0], nil)
-	})
+	for _, on := range targets() {
+		if on.kind != harness.OldKafka {
+			t.Run(on.name, func(t *testing.T) { expectPasses(t, on.run(t, "verifiable", args...).Clients[0], nil) })
+		}
+	}
 }
 
 func expectPasses(t *testing.T, client report.Client, bugs map[string]string) {
@@ -97,34 +112,52 @@ func expectPasses(t *testing.T, client report.Client, bugs map[string]string) {
 	}
 }
 
-// onEachTarget runs on one broker and on three, or on the real Kafka. The reports stay in bin/.
-func onEachTarget(t *testing.T, name string, args []string, check func(t *testing.T, target string, results *report.Report)) {
+// target is what clients are run on.
+type target struct {
+	name    string
+	kind    harness.Kind
+	brokers int
+}
+
+func targets() []target {
+	if harness.Kind(os.Getenv("COMPAT_BROKER")) == harness.Kafka {
+		return []target{{"kafka", harness.Kafka, 1}, {"kafka-3.9", harness.OldKafka, 1}}
+	}
+	return []target{{"one-broker", harness.Klamm, 1}, {"three-brokers", harness.Klamm, 3}}
+}
+
+// takes gives every driver to Klamm, and each to one of the two Kafkas.
+func (on target) takes(d driver) bool {
+	return on.kind == harness.Klamm || d.old == (on.kind == harness.OldKafka)
+}
+
+// run runs "klamm compat". The reports stay in bin/.
+func (on target) run(t *testing.T, name string, args ...string) *report.Report {
 	binary, err := harness.Binary()
 	if err != nil {
 		t.Fatal(err)
 	}
-	on := func(target string, where ...string) {
-		t.Run(target, func(t *testing.T) {
-			path := filepath.Join(filepath.Dir(binary), name+"-"+target)
-			// With failures that are listed as bugs the status is 1, so it is the report that decides.
-			_, runErr := harness.Command{Name: binary, Dir: harness.Root(), Args: slices.Concat(
-				[]string{"compat", "--timeout", "3m", "--json", path + ".json", "--html", path + ".html"}, where, args)}.Run(t.Context())
-			var results report.Report
-			text, err := os.ReadFile(path + ".json")
-			if err != nil || json.Unmarshal(text, &results) != nil || (runErr != nil) != (results.Count(report.Failed) > 0) {
-				t.Fatalf("no report that agrees with the exit status: %v, %v", err, runErr)
-			}
-			check(t, target, &results)
-		})
+	where := []string{"--brokers", fmt.Sprint(on.brokers)}
+	if on.kind != harness.Klamm {
+		addr := harness.ServeKind(t, on.kind, map[string]string{"log.cleaner.backoff.ms": "500"}).Addr
+		if on.kind == harness.Kafka {
+			checkOldestVersions(t, addr)
+		}
+		where = []string{"--broker", addr}
 	}
-	if harness.Kind(os.Getenv("COMPAT_BROKER")) != harness.Kafka {
-		on("one-broker", "--brokers", "1")
-		on("three-brokers", "--brokers", "3")
-		return
+	path := filepath.Join(filepath.Dir(binary), name+"-"+on.name)
+	// With failures that are listed as bugs the status is 1, so it is the report that decides: never an earlier run's.
+	if err := os.RemoveAll(path + ".json"); err != nil {
+		t.Fatal(err)
 	}
-	addr := harness.Serve(t, map[string]string{"log.cleaner.backoff.ms": "500"}).Addr
-	checkOldestVersions(t, addr)
-	on("kafka", "--broker", addr)
+	_, runErr := harness.Command{Name: binary, Dir: harness.Root(), Args: slices.Concat(
+		[]string{"compat", "--timeout", "3m", "--json", path + ".json", "--html", path + ".html"}, where, args)}.Run(t.Context())
+	var results report.Report
+	text, err := os.ReadFile(path + ".json")
+	if err != nil || json.Unmarshal(text, &results) != nil || (runErr != nil) != (results.Count(report.Failed) > 0) {
+		t.Fatalf("no report that agrees with the exit status: %v, %v", err, runErr)
+	}
+	return &results
 }
 
 // checkOldestVersions compares what reports say of Kafka 4 with what it says itself.

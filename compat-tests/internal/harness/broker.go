@@ -20,10 +20,12 @@ const startTimeout = 3 * time.Minute
 // Kind names a broker's implementation.
 type Kind string
 
-// The brokers that can be started.
+// The brokers that can be started. A Kafka's name is also that of its jars' folder in .tools.
 const (
 	Klamm Kind = "klamm"
 	Kafka Kind = "kafka"
+	// OldKafka is the last release that serves message formats 0 and 1. It only runs alone.
+	OldKafka Kind = "kafka-3.9"
 )
 
 // Options describes a broker to start.
@@ -88,7 +90,7 @@ func Prepare(options Options) (*Broker, error) {
 	switch b.Kind {
 	case Klamm:
 		b.launcher, err = prepareKlamm(b.DataDir, options)
-	case Kafka:
+	case Kafka, OldKafka:
 		b.launcher, err = prepareKafka(b.DataDir, options)
 	default:
 		err = fmt.Errorf("unknown broker %q: want %s or %s", options.Kind, Klamm, Kafka)

@@ -29,6 +29,7 @@ var kafkaJVMFlags = []string{
 }
 
 type kafkaLauncher struct {
+	kind       Kind
 	id         int32
 	properties string
 	addr       string
@@ -58,7 +59,7 @@ func (q kafkaQuorum) voters() string {
 }
 
 func prepareKafka(dataDir string, options Options) (_ launcher, err error) {
-	if err := checkJars(); err != nil {
+	if err := checkJars(options.Kind); err != nil {
 		return nil, err
 	}
 	quorum := options.quorum
@@ -90,18 +91,18 @@ func prepareKafka(dataDir string, options Options) (_ launcher, err error) {
 	if err := os.WriteFile(properties, []byte(text.String()), 0o644); err != nil {
 		return nil, err
 	}
-	return &kafkaLauncher{id: options.ID, properties: properties, addr: broker}, nil
+	return &kafkaLauncher{kind: options.Kind, id: options.ID, properties: properties, addr: broker}, nil
 }
 
 func (l *kafkaLauncher) format() error {
 	ctx, cancel := context.WithTimeout(context.Background(), startTimeout)
 	defer cancel()
-	_, err := Java("kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", l.properties).Run(ctx)
+	_, err := javaOf(l.kind, proctest.QuickJVM, "kafka.tools.StorageTool", "format", "-t", kafkaClusterID, "-c", l.properties).Run(ctx)
 	return err
 }
 
 func (l *kafkaLauncher) command() Command {
-	return JavaWith(kafkaJVMFlags, "kafka.Kafka", l.properties)
+	return javaOf(l.kind, kafkaJVMFlags, "kafka.Kafka", l.properties)
 }
 
 // awaitReady asks for metadata, because Kafka opens its port before it serves.

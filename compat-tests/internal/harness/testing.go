@@ -24,7 +24,13 @@ const Patience = 2 * time.Minute
 // of Klamm, which shows whether the test itself is right.
 func Serve(t testing.TB, settings map[string]string) *Broker {
 	t.Helper()
-	b, err := Start(Options{Kind: Kind(os.Getenv("COMPAT_BROKER")), Settings: settings})
+	return ServeKind(t, Kind(os.Getenv("COMPAT_BROKER")), settings)
+}
+
+// ServeKind is like [Serve] for the given broker, whatever the environment says.
+func ServeKind(t testing.TB, kind Kind, settings map[string]string) *Broker {
+	t.Helper()
+	b, err := Start(Options{Kind: kind, Settings: settings})
 	if err != nil {
 		t.Fatal(err)
 	}

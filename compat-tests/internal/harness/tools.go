@@ -70,17 +70,21 @@ func Java(class string, args ...string) Command {
 
 // JavaWith is like [Java] with the given JVM flags, for when speed is measured.
 func JavaWith(flags []string, class string, args ...string) Command {
+	return javaOf(Kafka, flags, class, args...)
+}
+
+func javaOf(kafka Kind, flags []string, class string, args ...string) Command {
 	common := []string{
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		"-cp", proctest.InTools("java") + string(filepath.ListSeparator) + proctest.InTools("kafka/*"),
+		"-cp", proctest.InTools("java") + string(filepath.ListSeparator) + proctest.InTools(string(kafka)+"/*"),
 		class,
 	}
 	return Command{Name: "java", Args: slices.Concat(flags, common, args)}
 }
 
 // checkJars explains what Java would report as a missing class.
-func checkJars() error {
-	if _, err := os.Stat(proctest.InTools("kafka")); err != nil {
+func checkJars(kafka Kind) error {
+	if _, err := os.Stat(proctest.InTools(string(kafka))); err != nil {
 		return fmt.Errorf("the real Kafka is missing (%s): %w", proctest.InstallHint, err)
 	}
 	return nil
