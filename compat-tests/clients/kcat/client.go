@@ -90,6 +90,9 @@ func (c *client) open(r protocol.Request) {
 	}
 	if r.Role == protocol.Consumer {
 		c.set("fetch.wait.max.ms", 100)
+		if s.MaxRecordBytes > 0 {
+			c.set("fetch.message.max.bytes", s.MaxRecordBytes)
+		}
 		// kcat takes enable.auto.commit for the topic's property of that name, which groups ignore.
 		c.set("enable.auto.offset.store", s.AutoCommit)
 	}
