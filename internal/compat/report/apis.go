@@ -17,13 +17,14 @@ type API struct {
 	Kafka4 bool `json:"accepted_by_kafka_4"`
 }
 
-// oldestInKafka4 lists the requests that Kafka 4 no longer serves from version 0 (KIP-896).
+// oldestInKafka4 lists the requests that Kafka 4 no longer serves from version 0 (KIP-896, KIP-932).
 var oldestInKafka4 = map[kmsg.Key]int16{
 	kmsg.Produce: 3, kmsg.Fetch: 4, kmsg.ListOffsets: 1, kmsg.OffsetCommit: 2, kmsg.OffsetFetch: 1,
 	kmsg.CreateTopics: 2, kmsg.DeleteTopics: 1, kmsg.OffsetForLeaderEpoch: 2, kmsg.WriteTxnMarkers: 1,
 	kmsg.DescribeACLs: 1, kmsg.CreateACLs: 1, kmsg.DeleteACLs: 1, kmsg.DescribeConfigs: 1,
 	kmsg.AlterReplicaLogDirs: 1, kmsg.DescribeLogDirs: 1,
 	kmsg.CreateDelegationToken: 1, kmsg.RenewDelegationToken: 1, kmsg.ExpireDelegationToken: 1, kmsg.DescribeDelegationToken: 1,
+	kmsg.ShareGroupHeartbeat: 1, kmsg.ShareGroupDescribe: 1, kmsg.ShareFetch: 1, kmsg.ShareAcknowledge: 1,
 	kmsg.LeaderAndISR: math.MaxInt16, kmsg.StopReplica: math.MaxInt16, kmsg.UpdateMetadata: math.MaxInt16,
 	kmsg.ControlledShutdown: math.MaxInt16,
 }
