@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -34,11 +35,13 @@ type driver struct {
 	old     bool // Kafka 4 refuses its requests, so the real broker to compare with is Kafka 3.9
 	// bugs names the scenarios that fail by the library's own fault, and says how. They must fail on Kafka too.
 	bugs map[string]string
+	// failoverBugs are those that show only on three brokers, where a lost broker stays away.
+	failoverBugs map[string]string
 }
 
 var drivers []driver
 
-func register(d driver) bool {
+func register(d driver) bool { //nolint:unparam // a result lets a declaration call it
 	drivers = append(drivers, d)
 	slices.SortFunc(drivers, func(a, b driver) int { return strings.Compare(a.name, b.name) })
 	return true
@@ -72,9 +75,13 @@ func testDrivers(t *testing.T, on target, chosen []driver) {
 	results := on.run(t, "matrix", args...)
 	var bugs strings.Builder
 	for i, client := range results.Clients {
-		expectPasses(t, client, chosen[i].bugs)
+		known := maps.Collect(maps.All(chosen[i].bugs))
+		if on.brokers == 3 {
+			maps.Copy(known, chosen[i].failoverBugs)
+		}
+		expectPasses(t, client, known)
 		for _, r := range client.Results {
-			if bug, ok := chosen[i].bugs[r.Scenario]; ok {
+			if bug, ok := known[r.Scenario]; ok {
 				fmt.Fprintf(&bugs, "\n- %s fails `%s`, on Kafka too: %s\n", client.Name, r.Scenario, bug)
 			}
 		}

@@ -151,7 +151,8 @@ func (c *client) endTransaction(commit bool) (err error) {
 		err = t.cmd.Process.Signal(syscall.SIGTERM)
 	}
 	err = errors.Join(err, t.input.Close())
-	for t.log.Scan() { //nolint:revive // reading passes the log on
+	for t.log.Scan() {
+		// Reading passes the log on.
 	}
 	return errors.Join(err, t.cmd.Wait())
 }
