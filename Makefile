@@ -4,10 +4,11 @@ LINTER_VERSION := v2.15.0
 
 INSTALL := compat-tests/tools/install
 JAVA_SOURCES := $(wildcard compat-tests/clients/java/*.java)
+JAVA_DRIVER := compat-tests/clients/kafka-clients
 STREAMS_SOURCES := $(wildcard compat-tests/clients/streams/*.java)
 PYTHON := .tools/python/bin/python
 PYTHON_STAMP := .tools/python/installed
-PYTHON_SOURCES := compat-tests/clients/python docs/examples
+PYTHON_SOURCES := $(wildcard compat-tests/clients/*/*.py) docs/examples
 LINTER_STAMP := .tools/golangci-lint-$(LINTER_VERSION)
 
 # Go cannot see that these tests depend on the binary that they build, so it must not cache their results.
@@ -25,7 +26,7 @@ endif
 
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 .PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
-.PHONY: matrix
+.PHONY: lint-javascript matrix
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -92,11 +93,11 @@ test-image:
 	@$(INSTALL) kcat buildah
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestImage' -timeout 20m $(ARGS)
 
-compat-kafka: tools
+compat-kafka: tools .tools/kafka-3.9
 	COMPAT_BROKER=kafka $(COMPAT_TEST) -tags compat ./compat-tests -timeout 30m $(ARGS)
 	$(if $(ARGS),,COMPAT_BROKER=kafka $(MATRIX_TEST))
 
-matrix: tools
+matrix: tools $(if $(filter kafka,$(COMPAT_BROKER)),.tools/kafka-3.9)
 	$(MATRIX_TEST) $(ARGS)
 
 bench: tools
@@ -106,13 +107,17 @@ bench-zookeeper: .tools/zookeeper
 	@$(INSTALL) jdk
 	$(COMPAT_TEST) -tags compat ./internal/metadata/zookeeper -run '^$$' -bench . $(ARGS)
 
-lint: linter lint-python
+lint: linter lint-python lint-javascript
 	.tools/bin/golangci-lint run ./...
+	for module in compat-tests/clients/*/go.mod; do (cd $${module%/*} && "$(CURDIR)/.tools/bin/golangci-lint" run ./...) || exit; done
 
 lint-python: $(PYTHON_STAMP)
 	$(PYTHON) -m ruff check --no-cache .
 	$(PYTHON) -m ruff format --no-cache --check .
-	$(PYTHON) -m mypy --strict --cache-dir .tools/mypy $(PYTHON_SOURCES)
+	$(PYTHON) -m mypy --config-file compat-tests/tools/python/mypy.ini $(PYTHON_SOURCES)
+
+lint-javascript: .tools/kafkajs
+	cd $< && node_modules/.bin/eslint && node_modules/.bin/tsc
 
 tools: .tools/kafka .tools/java .tools/zookeeper
 	@$(INSTALL) kcat jdk curl
@@ -123,7 +128,7 @@ clean:
 	rm -rf bin .tools
 
 # Each folder is filled under another name, so that an interrupted run leaves nothing that looks finished.
-.tools/kafka .tools/zookeeper .tools/streams .tools/connect: .tools/%: compat-tests/tools/%/pom.xml
+.tools/kafka .tools/kafka-3.9 .tools/zookeeper .tools/streams .tools/connect: .tools/%: compat-tests/tools/%/pom.xml
 	@$(INSTALL) kcat jdk maven
 	rm -rf $@.new
 	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
@@ -136,6 +141,19 @@ clean:
 	javac --release 17 -proc:none -Xlint:all -Werror -cp '.tools/kafka/*' -d $@.new $(JAVA_SOURCES)
 	rm -rf $@ && mv $@.new $@
 
+# A run without a broker fills an archive of classes, with which the driver starts faster.
+.tools/kafka-clients-%: $(JAVA_DRIVER)/%/pom.xml $(JAVA_DRIVER)/warm-up.jsonl $(wildcard $(JAVA_DRIVER)/*/*.java)
+	@$(INSTALL) jdk maven
+	rm -rf $@.new
+	mvn --batch-mode --quiet --file $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+		-DoutputDirectory="$(CURDIR)/$@.new"
+	javac --release 17 -proc:none -Xlint:all -Werror -cp '$@.new/*' -d $@.new/classes \
+		$(JAVA_DRIVER)/common/*.java $(JAVA_DRIVER)/$(if $(filter 0.%,$*),old,modern)/*.java
+	jar --create --file $@.new/driver.jar -C $@.new/classes .
+	rm -rf $@ && mv $@.new $@
+	java -XX:ArchiveClassesAtExit=$@/classes.jsa -XX:+UseSerialGC -Xlog:disable -cp '$@/*' Driver \
+		<$(JAVA_DRIVER)/warm-up.jsonl >$@/warm-up.log 2>&1
+
 .tools/word-count: $(STREAMS_SOURCES) .tools/streams
 	@$(INSTALL) jdk
 	rm -rf $@.new
@@ -143,11 +161,24 @@ clean:
 	rm -rf $@ && mv $@.new $@
 
 # A virtual environment cannot be renamed, so a file says that it is finished.
-$(PYTHON_STAMP): compat-tests/tools/python/requirements.txt
+$(PYTHON_STAMP): compat-tests/tools/python/requirements.txt compat-tests/clients/confluent-kafka/requirements.txt
 	@$(INSTALL) python
 	python3 -m venv --clear $(@D)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --requirement $<
 	touch $@
+
+.tools/python-%/installed: compat-tests/clients/%/requirements.txt
+	@$(INSTALL) python
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
+
+# The driver runs from a copy: Node looks for packages beside the sources, where "go test ./..." would find them too.
+.tools/kafkajs: $(wildcard compat-tests/clients/kafkajs/*)
+	@$(INSTALL) node
+	rm -rf $@.new && mkdir -p $@.new && cp $^ $@.new
+	cd $@.new && npm ci --prefer-offline --ignore-scripts --no-audit --no-fund --loglevel error
+	rm -rf $@ && mv $@.new $@
 
 $(LINTER_STAMP):
 	GOBIN="$(CURDIR)/.tools/bin" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
