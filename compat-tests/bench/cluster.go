@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,13 +14,6 @@ import (
 )
 
 var safeCluster = map[string]string{"min.insync.replicas": "2"}
-
-// promptClient retries at once, so that the time is the cluster's and not a client's back-off.
-func promptClient(c *harness.Cluster) (*kgo.Client, error) {
-	const pause = 10 * time.Millisecond
-	return kgo.NewClient(kgo.SeedBrokers(c.Addrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
-		kgo.MetadataMinAge(pause), kgo.RetryBackoffFn(func(int) time.Duration { return pause }))
-}
 
 // controllerOf asks Kafka's quorum, since its Metadata names any broker as the controller.
 func controllerOf(ctx context.Context, c *harness.Cluster, client *kgo.Client) (int32, error) {

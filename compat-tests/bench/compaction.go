@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	compactionTime = &metric{name: "until compacted", unit: "ms"}
-	compactionCPU  = &metric{name: "broker CPU", unit: "ms"}
-	compactionRSS  = &metric{name: "peak memory", unit: "MiB", atMost: 400}
+	compactionTime = &metric{name: "Until compacted", unit: "ms"}
+	compactionCPU  = &metric{name: "Broker CPU", unit: "ms"}
+	compactionRSS  = &metric{name: "Peak memory", unit: "MiB", atMost: 400}
 )
 
 const (
@@ -34,6 +34,7 @@ var compaction = workload{
 	name:     "compaction",
 	metrics:  []*metric{compactionTime, compactionCPU, compactionRSS},
 	settings: map[string]string{"log.cleaner.backoff.ms": "500"},
+	once:     true,
 	measure:  measureCompaction,
 }
 

@@ -18,20 +18,20 @@ import (
 const failoverTopic = "failover"
 
 var (
-	leaderKilled      = &metric{name: "leader killed, to a write", unit: "ms", timesLess: 6}
-	controllerKilled  = &metric{name: "controller killed, to a write", unit: "ms", timesLess: 6}
-	coordinatorKilled = &metric{name: "coordinator killed, to a write and a commit", unit: "ms", timesLess: 6}
+	leaderKilled      = &metric{name: "Leader killed, to a write", unit: "ms", ratios: ratios{kafka: 1.0 / 6}}
+	controllerKilled  = &metric{name: "Controller killed, to a write", unit: "ms", ratios: ratios{kafka: 1.0 / 6}}
+	coordinatorKilled = &metric{name: "Coordinator killed, to a write and a commit", unit: "ms", ratios: ratios{kafka: 1.0 / 6}}
 )
 
 // failover measures from kill -9 of a broker until a partition that it led takes a write with acks=all. Only the
 // broker that is killed as the controller is the controller.
 var failover = workload{
 	name: "failover", metrics: []*metric{leaderKilled, controllerKilled, coordinatorKilled},
-	settings: safeCluster, measureCluster: measureFailover,
+	peers: []harness.Kind{kafka}, settings: safeCluster, once: true, measureCluster: measureFailover,
 }
 
 func measureFailover(ctx context.Context, c *harness.Cluster) (sample, error) {
-	client, err := promptClient(c)
+	client, err := promptClient(c.Addrs()...)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func measureFailover(ctx context.Context, c *harness.Cluster) (sample, error) {
 }
 
 func failOver(ctx context.Context, c *harness.Cluster, m *metric) (float64, error) {
-	client, err := promptClient(c)
+	client, err := promptClient(c.Addrs()...)
 	if err != nil {
 		return 0, err
 	}

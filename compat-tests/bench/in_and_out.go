@@ -10,83 +10,78 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/klamm/klamm/compat-tests/internal/harness"
 )
 
 var (
-	inRate  = &metric{name: "in", unit: "records/s"}
-	outRate = &metric{name: "out", unit: "records/s"}
-	inCPU   = &metric{name: "broker CPU, in", unit: "ms"}
-	outCPU  = &metric{name: "broker CPU, out", unit: "ms"}
-	peakRSS = &metric{name: "peak memory", unit: "MiB", atMost: 100}
+	inAndOutRate = &metric{name: "In and out", unit: "records/s", more: true, ratios: ratios{kafka: 1.4, kfake: 1}, chart: "franz-go in and out, 100 B"}
+	inAndOutCPU  = &metric{name: "Broker CPU", unit: "s/million", ratios: ratios{kafka: 1.0 / 4, kfake: 2.0 / 3}, chart: "Broker CPU for that"}
+	inAndOutPeak = &metric{name: "Peak memory", unit: "MiB"}
+	largePeak    = &metric{name: "Peak memory", unit: "MiB", atMost: 100}
+	largeRate    = &metric{name: "In and out", unit: "records/s", more: true}
+	largeCPU     = &metric{name: "Broker CPU", unit: "s/million"}
+
+	// These write with franz-go (idempotent, acks=all, uncompressed), and meanwhile read and check it all.
+	inAndOut     = inAndOutWorkload("in-and-out", newRound(3_000_000, valueBytes), inAndOutRate, inAndOutCPU, inAndOutPeak, kafka, kfake)
+	largeRecords = inAndOutWorkload("in-and-out-1k", newRound(1_000_000, 1<<10), largeRate, largeCPU, largePeak)
 )
 
-// inAndOut writes a million records of 1 KiB with franz-go (idempotent, acks=all, uncompressed), then reads and
-// checks them all. A smaller round goes first, to warm up Kafka's compiler.
-var inAndOut = workload{
-	name:    "in-and-out",
-	metrics: []*metric{inRate, outRate, inCPU, outCPU, peakRSS},
-	measure: func(ctx context.Context, broker *harness.Broker) (sample, error) {
-		if _, err := newRound("warm-up", 300_000).measure(ctx, broker); err != nil {
-			return nil, err
-		}
-		return newRound("measured", 1_000_000).measure(ctx, broker)
-	},
+func inAndOutWorkload(name string, r round, rate, cpu, peak *metric, peers ...harness.Kind) workload {
+	return workload{
+		name: name, metrics: []*metric{rate, cpu, peak}, peers: peers,
+		measure: func(ctx context.Context, broker *harness.Broker) (s sample, err error) {
+			var c cost
+			for i := 0; i <= warmUps(broker.Kind) && err == nil; i++ {
+				r.topic = fmt.Sprint("round-", i)
+				c, err = r.measure(ctx, broker)
+			}
+			millions := float64(r.records) / 1e6
+			return sample{rate: float64(r.records) / c.Time.Seconds(), cpu: c.CPU.Seconds() / millions, peak: mebibytes(c.Peak)}, err
+		},
+	}
 }
 
-const (
-	roundPartitions = 6
-	valueBytes      = 1 << 10
-)
+const roundPartitions = 6
 
 // A round's record i goes to partition i % roundPartitions. Its value is the noise from byte i on, so that every
 // record is different and none costs the client time to make.
 type round struct {
-	topic   string
-	records int
-	noise   []byte
+	topic         string
+	records, size int
+	noise         []byte
 }
 
-func newRound(topic string, records int) round {
-	noise := make([]byte, records+valueBytes)
+func newRound(records, size int) round {
+	noise := make([]byte, records+size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	return round{topic, records, noise}
+	return round{records: records, size: size, noise: noise}
 }
 
-func (r round) value(i int) []byte { return r.noise[i:][:valueBytes] }
+func (r round) value(i int) []byte { return r.noise[i:][:r.size] }
 
-func (r round) measure(ctx context.Context, broker *harness.Broker) (sample, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr), kgo.MetadataMinAge(10*time.Millisecond),
+func (r round) measure(ctx context.Context, broker *harness.Broker) (cost, error) {
+	if err := createTopic(ctx, broker.Addr, r.topic, roundPartitions, 1, nil); err != nil {
+		return cost{}, err
+	}
+	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr), kgo.MetadataMinAge(10*time.Millisecond), kgo.ConsumeTopics(r.topic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	if err != nil {
-		return nil, err
+		return cost{}, err
 	}
 	defer client.Close()
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, roundPartitions, 1, nil, r.topic); err != nil {
-		return nil, err
-	}
-	// The first record of each partition waits out its leader's start, which is not what is measured.
+	// The first record of each partition waits for connections and a producer id, which is not what is measured.
 	if err := r.produce(ctx, client, 0, roundPartitions); err != nil {
-		return nil, err
+		return cost{}, err
 	}
-
-	s := sample{}
-	timed := func(rate, cpu *metric, work func() error) error {
-		before, errBefore := broker.Usage()
-		began := time.Now()
-		err := work()
-		s[rate] = float64(r.records) / time.Since(began).Seconds()
-		after, errAfter := broker.Usage()
-		s[cpu], s[peakRSS] = milliseconds(after.CPU-before.CPU), mebibytes(after.PeakRSS)
-		return errors.Join(errBefore, err, errAfter)
-	}
-	if err := timed(inRate, inCPU, func() error { return r.produce(ctx, client, roundPartitions, r.records) }); err != nil {
-		return nil, err
-	}
-	return s, timed(outRate, outCPU, func() error { return r.consume(ctx, client) })
+	return costOf(broker, func() error {
+		both, ctx := errgroup.WithContext(ctx)
+		both.Go(func() error { return r.produce(ctx, client, roundPartitions, r.records) })
+		both.Go(func() error { return r.consume(ctx, client) })
+		return both.Wait()
+	})
 }
 
 func (r round) produce(ctx context.Context, client *kgo.Client, from, to int) error {
@@ -98,7 +93,6 @@ func (r round) produce(ctx context.Context, client *kgo.Client, from, to int) er
 }
 
 func (r round) consume(ctx context.Context, client *kgo.Client) error {
-	client.AddConsumeTopics(r.topic)
 	var next [roundPartitions]int64
 	for read := 0; read < r.records; {
 		fetches := client.PollFetches(ctx)

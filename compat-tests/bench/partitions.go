@@ -18,21 +18,21 @@ import (
 const wideTopics, partitionsEach = 10, 1000
 
 var (
-	toCreated     = &metric{name: "create, to all leaders serving", unit: "ms", atMost: 10_000}
-	toWritten     = &metric{name: "a first record in each", unit: "ms"}
-	toLeaders     = &metric{name: "kill, to all leaders serving", unit: "ms", atMost: 10_000}
-	toLeadersBack = &metric{name: "restart, to full ISRs and preferred leaders", unit: "ms", atMost: 10_000}
+	toCreated     = &metric{name: "Create, to all leaders serving", unit: "ms", atMost: 10_000}
+	toWritten     = &metric{name: "A first record in each", unit: "ms"}
+	toLeaders     = &metric{name: "Kill, to all leaders serving", unit: "ms", atMost: 10_000}
+	toLeadersBack = &metric{name: "Restart, to full ISRs and preferred leaders", unit: "ms", atMost: 10_000}
 )
 
 // manyPartitions has 10,000 partitions with three replicas. Each gets a record before the controller is killed, since
 // an empty one has nothing on disk to recover.
 var manyPartitions = workload{
 	name: "partitions", metrics: []*metric{toCreated, toWritten, toLeaders, toLeadersBack},
-	settings: safeCluster, klammOnly: true, measureCluster: measurePartitions,
+	settings: safeCluster, once: true, measureCluster: measurePartitions,
 }
 
 func measurePartitions(ctx context.Context, c *harness.Cluster) (sample, error) {
-	client, err := promptClient(c)
+	client, err := promptClient(c.Addrs()...)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func measurePartitions(ctx context.Context, c *harness.Cluster) (sample, error) 
 	if err != nil {
 		return nil, err
 	}
-	victim := c.Broker(controller)
+	victim, survivor := c.Broker(controller), c.Broker(controller%3+1)
 	var topics []string
 	var records []*kgo.Record
 	for i := range wideTopics {
@@ -72,7 +72,7 @@ func measurePartitions(ctx context.Context, c *harness.Cluster) (sample, error) 
 	} {
 		began := time.Now()
 		if err = step.do(); err == nil {
-			err = harness.Poll(ctx, func() error { return allServe(ctx, c, topics, step.end) })
+			err = awaitServing(ctx, survivor.Addr, wideTopics*partitionsEach, func(int32) int64 { return step.end }, topics...)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", step.metric.name, err)
@@ -80,27 +80,4 @@ func measurePartitions(ctx context.Context, c *harness.Cluster) (sample, error) 
 		s[step.metric] = milliseconds(time.Since(began))
 	}
 	return s, nil
-}
-
-// allServe asks each partition's leader for its end.
-func allServe(ctx context.Context, c *harness.Cluster, topics []string, end int64) error {
-	client, err := promptClient(c)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	listed, err := kadm.NewClient(client).ListEndOffsets(ctx, topics...)
-	if err != nil {
-		return err
-	}
-	serving := 0
-	listed.Each(func(o kadm.ListedOffset) {
-		if o.Err == nil && o.Offset == end {
-			serving++
-		}
-	})
-	if serving < wideTopics*partitionsEach {
-		return errors.Join(fmt.Errorf("only %d partitions end at %d", serving, end), listed.Error())
-	}
-	return nil
 }

@@ -6,20 +6,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"math"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
-	"strconv"
-	"text/tabwriter"
 
 	"github.com/klamm/klamm/compat-tests/internal/harness"
+	"github.com/klamm/klamm/internal/doctest"
 )
 
 type report struct {
 	Machine string `json:"machine"`
-	Runs    int    `json:"runs"`
 	Rows    []row  `json:"rows"`
 }
 
@@ -28,13 +25,17 @@ type row struct {
 	Metric   string                   `json:"metric"`
 	Unit     string                   `json:"unit"`
 	Brokers  map[harness.Kind]summary `json:"brokers"`
-	Ratio    float64                  `json:"klamm_to_kafka,omitzero"` // of the medians
-	Target   *target                  `json:"target,omitzero"`
+	Ratios   ratios                   `json:"klamm_to,omitempty"` // of the medians
+	Targets  []target                 `json:"targets,omitempty"`
+
+	metric *metric
 }
 
+// A target bounds Klamm's median, or its ratio to a peer's.
 type target struct {
-	AtMost float64 `json:"at_most"`
-	Holds  bool    `json:"holds"`
+	Peer  harness.Kind `json:"peer,omitempty"`
+	Bound float64      `json:"bound"`
+	Holds bool         `json:"holds"`
 }
 
 type summary struct {
@@ -49,99 +50,83 @@ func summarize(values []float64) summary {
 	return summary{Median: (sorted[(n-1)/2] + sorted[n/2]) / 2, Min: sorted[0], Max: sorted[n-1], Samples: values}
 }
 
-func newReport(runs int) *report {
-	return &report{Machine: fmt.Sprintf("%s/%s, %d cores, %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version()), Runs: runs}
+func newReport() *report {
+	return &report{Machine: fmt.Sprintf("%s/%s, %d cores, %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())}
 }
 
 func (r *report) add(w workload, samples map[harness.Kind][]sample) {
 	for _, m := range w.metrics {
-		row := row{Workload: w.name, Metric: m.name, Unit: m.unit, Brokers: map[harness.Kind]summary{}}
+		row := row{Workload: w.name, Metric: m.name, Unit: m.unit, Brokers: map[harness.Kind]summary{}, Ratios: ratios{}, metric: m}
 		for kind, runs := range samples {
 			var values []float64
 			for _, s := range runs {
-				values = append(values, s[m])
+				if value, measured := s[m]; measured {
+					values = append(values, value)
+				}
 			}
-			row.Brokers[kind] = summarize(values)
-		}
-		klamm, measured := row.Brokers[harness.Klamm]
-		atMost := m.atMost
-		if kafka := row.Brokers[harness.Kafka]; kafka.Median > 0 {
-			row.Ratio = klamm.Median / kafka.Median
-			if m.timesLess > 0 {
-				atMost = math.Floor(kafka.Median / m.timesLess)
+			if len(values) > 0 {
+				row.Brokers[kind] = summarize(values)
 			}
 		}
-		if measured && atMost > 0 {
-			row.Target = &target{AtMost: atMost, Holds: klamm.Median <= atMost}
-		}
+		row.judge()
 		r.Rows = append(r.Rows, row)
+	}
+}
+
+func (row *row) judge() {
+	m := row.metric
+	ours, measured := row.Brokers[klamm]
+	if measured && m.atMost > 0 {
+		row.Targets = append(row.Targets, target{Bound: m.atMost, Holds: ours.Median <= m.atMost})
+	}
+	for _, peer := range brokers[1:] {
+		theirs := row.Brokers[peer].Median
+		if !measured || theirs <= 0 {
+			continue
+		}
+		ratio := ours.Median / theirs
+		row.Ratios[peer] = ratio
+		if bound := m.ratios[peer]; bound > 0 {
+			row.Targets = append(row.Targets, target{Peer: peer, Bound: bound, Holds: ratio == bound || ratio > bound == m.more})
+		}
 	}
 }
 
 func (r *report) missedTargets() error {
 	var missed []error
 	for _, row := range r.Rows {
-		if row.Target != nil && !row.Target.Holds {
-			missed = append(missed, fmt.Errorf("%s: %s is above its target of %v %s", row.Workload, row.Metric, row.Target.AtMost, row.Unit))
+		for _, t := range row.Targets {
+			if !t.Holds {
+				missed = append(missed, fmt.Errorf("%s: %s (%s): %s", row.Workload, row.Metric, row.Unit, t))
+			}
 		}
 	}
 	return errors.Join(missed...)
 }
 
-func (r *report) writeTable(out io.Writer, brokers []harness.Kind) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "Median (lowest to highest) of %d runs on %s\n\nworkload\tmetric\tunit\t", r.Runs, r.Machine)
-	for _, kind := range brokers {
-		fmt.Fprintf(table, "%s\t", kind)
-	}
-	fmt.Fprint(table, "klamm/kafka\ttarget\n")
-	for _, row := range r.Rows {
-		fmt.Fprintf(table, "%s\t%s\t%s\t", row.Workload, row.Metric, row.Unit)
-		for _, kind := range brokers {
-			if s, measured := row.Brokers[kind]; measured {
-				fmt.Fprintf(table, "%s (%s to %s)", figure(s.Median), figure(s.Min), figure(s.Max))
-			}
-			fmt.Fprint(table, "\t")
-		}
-		fmt.Fprintf(table, "%s\t%s\n", ratio(row.Ratio), row.Target)
-	}
-	return table.Flush()
-}
-
-func (t *target) String() string {
-	switch {
-	case t == nil:
-		return ""
-	case t.Holds:
-		return fmt.Sprintf("at most %v: holds", t.AtMost)
-	}
-	return fmt.Sprintf("at most %v: MISSED", t.AtMost)
-}
-
-// ratio writes what is far below 1 as a fraction.
-func ratio(v float64) string {
-	switch {
-	case v == 0:
-		return ""
-	case v < 0.5:
-		return "1/" + figure(1/v)
-	}
-	return figure(v)
-}
-
-// figure shows at least three digits, and never an exponent.
-func figure(v float64) string {
-	decimals := 0
-	if v > 0 {
-		decimals = max(0, 2-int(math.Floor(math.Log10(v))))
-	}
-	return strconv.FormatFloat(v, 'f', decimals, 64)
-}
-
-func (r *report) writeJSON(path string) error {
+// writeFiles keeps every sample, and the chart, in bin/.
+func (r *report) writeFiles() error {
 	text, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
+	bin := filepath.Join(harness.Root(), "bin")
+	return errors.Join(err,
+		os.WriteFile(filepath.Join(bin, "bench.json"), append(text, '\n'), 0o644),
+		os.WriteFile(filepath.Join(bin, "bench.svg"), r.chart(), 0o644))
+}
+
+// writeDocs replaces the table of each workload that has run, and the chart if all of its rows have.
+func (r *report) writeDocs() error {
+	docs, whole := filepath.Join(harness.Root(), "docs"), true
+	var errs []error
+	for _, w := range workloads {
+		rows := slices.DeleteFunc(slices.Clone(r.Rows), func(row row) bool { return row.Workload != w.name })
+		if len(rows) > 0 {
+			errs = append(errs, doctest.Replace(filepath.Join(docs, "performance.md"), w.name, markdown(rows)))
+		} else if slices.ContainsFunc(w.metrics, func(m *metric) bool { return m.chart != "" }) {
+			whole = false
+		}
 	}
-	return os.WriteFile(path, append(text, '\n'), 0o644)
+	if whole {
+		errs = append(errs, os.WriteFile(filepath.Join(docs, "performance.svg"), r.chart(), 0o644))
+	}
+	return errors.Join(errs...)
 }

@@ -4,10 +4,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/compat-tests/internal/harness"
 )
@@ -16,35 +17,52 @@ import (
 const settleTime = 2 * time.Second
 
 var (
-	toReady    = &metric{name: "exec to ready", unit: "ms", atMost: 50}
-	toMetadata = &metric{name: "exec to first Metadata", unit: "ms"}
-	idleRSS    = &metric{name: "idle memory", unit: "MiB", atMost: 30}
+	toMetadata = &metric{name: "To a Metadata answer", unit: "ms", atMost: 50, ratios: ratios{kafka: 1.0 / 50}, chart: "Start, to a Metadata answer"}
+	toCommit   = &metric{name: "To a group's first commit", unit: "ms", ratios: ratios{kafka: 1.0 / 30}}
+	idleRSS    = &metric{name: "Idle memory afterwards", unit: "MiB", atMost: 30, ratios: ratios{kafka: 1.0 / 13}}
 )
 
-// start measures a first start. Klamm is ready at its ready line. Kafka prints none, and is ready once Metadata
-// lists it; the formatting that it needs beforehand is not counted.
-var start = workload{name: "start", metrics: []*metric{toReady, toMetadata, idleRSS}, measure: measureStart}
+// start measures from the exec of a first start. The formatting that Kafka needs beforehand is not counted.
+var start = workload{name: "start", metrics: []*metric{toMetadata, toCommit, idleRSS}, peers: []harness.Kind{kafka, kfake}, measure: measureStart}
 
 func measureStart(ctx context.Context, broker *harness.Broker) (sample, error) {
-	firstAnswer := broker.ReadyAfter
-	if broker.Kind == harness.Klamm {
-		ready := time.Now()
-		client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr), kgo.RequestRetries(0))
-		if err != nil {
-			return nil, err
-		}
-		defer client.Close()
-		if _, err := kmsg.NewPtrMetadataRequest().RequestWith(ctx, client); err != nil {
-			return nil, err
-		}
-		firstAnswer += time.Since(ready)
+	ready := time.Now()
+	sinceExec := func() float64 { return milliseconds(broker.ReadyAfter + time.Since(ready)) }
+	if _, err := broker.Metadata(ctx, nil); err != nil {
+		return nil, err
 	}
+	s := sample{toMetadata: sinceExec()}
+	member, err := firstCommit(ctx, broker.Addr)
+	if err != nil {
+		return nil, err
+	}
+	s[toCommit] = sinceExec()
+	member.Close()
 
-	select {
-	case <-time.After(settleTime):
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	err = pause(ctx, settleTime)
+	idle, usageErr := broker.Usage()
+	s[idleRSS] = mebibytes(idle.RSS)
+	return s, errors.Join(err, usageErr)
+}
+
+// firstCommit makes a topic and writes a record, which a group then reads and commits.
+func firstCommit(ctx context.Context, addr string) (*kgo.Client, error) {
+	const topic = "first"
+	producer, err := promptClient(addr)
+	if err != nil {
+		return nil, err
 	}
-	idle, err := broker.Usage()
-	return sample{toReady: milliseconds(broker.ReadyAfter), toMetadata: milliseconds(firstAnswer), idleRSS: mebibytes(idle.RSS)}, err
+	defer producer.Close()
+	if _, err := kadm.NewClient(producer).CreateTopic(ctx, 1, 1, nil, topic); err != nil {
+		return nil, err
+	}
+	if err := producer.ProduceSync(ctx, &kgo.Record{Topic: topic}).FirstErr(); err != nil {
+		return nil, err
+	}
+	member, err := kgo.NewClient(append(promptOptions(addr), kgo.ConsumerGroup(topic), kgo.ConsumeTopics(topic), kgo.DisableAutoCommit())...)
+	if err != nil {
+		return nil, err
+	}
+	fetches := member.PollFetches(ctx)
+	return member, errors.Join(fetches.Err(), member.CommitRecords(ctx, fetches.Records()...))
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/klamm/klamm/compat-tests/internal/harness"
@@ -16,25 +18,53 @@ const runTimeout = 10 * time.Minute
 
 // A workload measures its metrics once, on a broker or a cluster of three that has just started with empty folders.
 type workload struct {
-	name      string
-	metrics   []*metric
-	settings  map[string]string // of each broker
-	klammOnly bool
+	name     string
+	metrics  []*metric
+	peers    []harness.Kind    // besides Klamm
+	settings map[string]string // of each broker
+	once     bool              // it takes minutes, so it is not repeated
 
 	// One of these is set.
 	measure        func(context.Context, *harness.Broker) (sample, error)
 	measureCluster func(context.Context, *harness.Cluster) (sample, error)
 }
 
-// A metric is one row of the table.
+// A metric is one row of the table. Its targets are for Klamm's median.
 type metric struct {
 	name, unit string
-	atMost     float64 // the target for Klamm's median; 0 for none
-	timesLess  float64 // or the target is Kafka's median in the same run, divided by this
+	more       bool    // more is better
+	atMost     float64 // 0 for no such target
+	// ratios are Klamm's median over a peer's in the same run: the least if more is better, else the most.
+	ratios ratios
+	chart  string // its label in the chart, if it is there
 }
 
-// A sample holds a value for each metric of a workload.
+type ratios map[harness.Kind]float64
+
+// A sample holds a value for each metric of a workload. A peer may lack those that have no target against it.
 type sample map[*metric]float64
+
+// repeat has the brokers take turns, so that a change in the machine's speed touches them alike.
+func (w workload) repeat(ctx context.Context, kinds []harness.Kind, runs int) (map[harness.Kind][]sample, error) {
+	if w.once {
+		runs = 1
+	}
+	samples := map[harness.Kind][]sample{}
+	for i := range runs {
+		for _, kind := range kinds {
+			if kind != klamm && !slices.Contains(w.peers, kind) {
+				continue
+			}
+			fmt.Fprintf(os.Stderr, "%s on %s, run %d of %d\n", w.name, kind, i+1, runs)
+			s, err := w.runOn(ctx, kind)
+			if err != nil {
+				return nil, fmt.Errorf("%s on %s: %w", w.name, kind, err)
+			}
+			samples[kind] = append(samples[kind], s)
+		}
+	}
+	return samples, nil
+}
 
 func (w workload) runOn(ctx context.Context, kind harness.Kind) (s sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
@@ -43,7 +73,7 @@ func (w workload) runOn(ctx context.Context, kind harness.Kind) (s sample, err e
 		return nil, err
 	}
 	for _, m := range w.metrics {
-		if _, ok := s[m]; !ok {
+		if _, ok := s[m]; !ok && (kind == klamm || m.ratios[kind] > 0) {
 			return nil, fmt.Errorf("%q was not measured", m.name)
 		}
 	}
@@ -59,7 +89,11 @@ func (w workload) startAndMeasure(ctx context.Context, kind harness.Kind) (sampl
 		s, err := w.measureCluster(ctx, cluster)
 		return s, errors.Join(err, cluster.Close())
 	}
-	broker, err := harness.Start(harness.Options{Kind: kind, Settings: w.settings})
+	program, err := programOf(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	broker, err := harness.Start(harness.Options{Kind: kind, Program: program, Settings: w.settings})
 	if err != nil {
 		return nil, err
 	}
@@ -67,5 +101,49 @@ func (w workload) startAndMeasure(ctx context.Context, kind harness.Kind) (sampl
 	return s, errors.Join(err, broker.Close())
 }
 
+// cost is what some work took. CPU is the brokers', and Peak their most memory since they started.
+type cost struct {
+	Time, CPU time.Duration
+	RSS, Peak int64
+}
+
+// meter is a broker or a cluster.
+type meter interface{ Usage() (harness.Usage, error) }
+
+func costOf(brokers meter, work func() error) (cost, error) {
+	before, errBefore := brokers.Usage()
+	began := time.Now()
+	err := work()
+	took := time.Since(began)
+	after, errAfter := brokers.Usage()
+	return cost{took, after.CPU - before.CPU, after.RSS, after.PeakRSS}, errors.Join(errBefore, err, errAfter)
+}
+
+// warmed does some work in rounds, and returns the cost of the last and how many units it did.
+func warmed(brokers meter, kind harness.Kind, round func() (int, error)) (c cost, units float64, err error) {
+	for range warmUps(kind) + 1 {
+		c, err = costOf(brokers, func() error {
+			n, err := round()
+			units = float64(n)
+			return err
+		})
+		if err != nil {
+			break
+		}
+	}
+	return c, units, err
+}
+
+// pause lets time pass, where that is what is measured.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func microseconds(d time.Duration) float64 { return d.Seconds() * 1e6 }
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 func mebibytes(bytes int64) float64        { return float64(bytes) / (1 << 20) }

@@ -212,6 +212,9 @@ func (s *Server) Kill() {
 	}
 }
 
+// Usage measures the running server.
+func (s *Server) Usage() (proctest.Usage, error) { return s.process.Usage() }
+
 // Freeze suspends the server, whose connections stay open.
 func (s *Server) Freeze() error { return s.process.Signal(syscall.SIGSTOP) }
 

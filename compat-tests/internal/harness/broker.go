@@ -32,6 +32,7 @@ type Options struct {
 	Settings  map[string]string // as in server.properties
 	ID        int32             // 0 for 1
 	ZooKeeper string            // HOSTS[/CHROOT] for Klamm; empty to run alone
+	Program   string            // for another Kind: it takes --data-dir and --listen, and prints Klamm's ready line
 
 	quorum kafkaQuorum // nil for a Kafka that runs alone
 }
@@ -85,10 +86,12 @@ func Prepare(options Options) (*Broker, error) {
 	}
 	options.ID = cmp.Or(options.ID, 1)
 	b := &Broker{ID: options.ID, Kind: cmp.Or(options.Kind, Klamm), DataDir: filepath.Join(folder, "data"), folder: folder, down: true}
-	switch b.Kind {
-	case Klamm:
+	switch {
+	case options.Program != "":
+		b.launcher = &klammLauncher{binary: options.Program, args: []string{"--data-dir", b.DataDir}, addr: "127.0.0.1:0"}
+	case b.Kind == Klamm:
 		b.launcher, err = prepareKlamm(b.DataDir, options)
-	case Kafka:
+	case b.Kind == Kafka:
 		b.launcher, err = prepareKafka(b.DataDir, options)
 	default:
 		err = fmt.Errorf("unknown broker %q: want %s or %s", options.Kind, Klamm, Kafka)

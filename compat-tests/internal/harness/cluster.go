@@ -112,6 +112,22 @@ func (c *Cluster) Addrs() []string {
 // Bootstrap returns the addresses as bootstrap.servers takes them.
 func (c *Cluster) Bootstrap() string { return strings.Join(c.Addrs(), ",") }
 
+// Usage adds up that of every broker and ZooKeeper server, which must all run.
+func (c *Cluster) Usage() (sum Usage, err error) {
+	add := func(u Usage, failed error) {
+		sum, err = Usage{RSS: sum.RSS + u.RSS, PeakRSS: sum.PeakRSS + u.PeakRSS, CPU: sum.CPU + u.CPU}, errors.Join(err, failed)
+	}
+	for _, b := range c.Brokers {
+		add(b.Usage())
+	}
+	if c.ZooKeeper != nil {
+		for _, server := range c.ZooKeeper.Servers {
+			add(server.Usage())
+		}
+	}
+	return sum, err
+}
+
 // Kill kills every broker and ZooKeeper server, and keeps their data. They are frozen first, so that none sees
 // another go.
 func (c *Cluster) Kill() {
