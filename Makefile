@@ -40,6 +40,7 @@ test: test-go test-compat parity
 test-go:
 	@$(INSTALL) cc
 	CGO_ENABLED=1 go test -race ./...
+	go test -run Allocations .
 
 test-compat: tools
 	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -v /parity$$) ./internal/metadata/zookeeper $(ARGS)

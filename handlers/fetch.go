@@ -2,6 +2,8 @@ package handlers
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -15,16 +17,20 @@ import (
 
 const readCommitted = 1
 
+// briefWait is how long a fetch waits on its connection's goroutine. Under load that is enough, and saves handing it
+// to another. A longer wait needs one, or nobody would notice the client leave.
+const briefWait = 20 * time.Millisecond
+
 // fetch answers at once if there are MinBytes to give, and otherwise waits for them up to MaxWaitMillis.
 // Sessions came with v7, leader epochs with v9, reading from followers with v11, and topic ids with v13.
-func (h *Handlers) fetch(_ context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
+func (h *Handlers) fetch(ctx context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
 	if req.Version < 4 {
 		return h.fetchLegacy(*call, req)
 	}
-	return h.fetchBatches(call, req)
+	return h.fetchBatches(ctx, call, req)
 }
 
-func (h *Handlers) fetchBatches(call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
+func (h *Handlers) fetchBatches(ctx context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.FetchResponse)
 	sessions, follower := h.fetcher(req)
 	session, err := sessions.Open(h.sessionRequest(req, follower))
@@ -33,30 +39,41 @@ func (h *Handlers) fetchBatches(call *wire.Call, req *kmsg.FetchRequest) wire.Re
 		return wire.Reply{Response: resp}
 	}
 
-	find := func(key fetchsession.Key) (*replica.Partition, error) {
-		if req.Version >= 13 {
-			return h.replicas.ReplicaByID(key.TopicID, key.Partition)
-		}
-		return h.replicas.Replica(key.Topic, key.Partition)
+	f := fetching{
+		call: *call, session: session, find: h.findByName, limits: fetchsession.Limits{MaxBytes: min(int(req.MaxBytes), h.maxFetchBytes), Watermarks: h.rackAware},
+		committedOnly: req.IsolationLevel == readCommitted, byFollower: follower != nil,
 	}
-	limits := fetchsession.Limits{MaxBytes: min(int(req.MaxBytes), h.maxFetchBytes), Watermarks: h.rackAware}
-	limits.MinBytes = min(int(req.MinBytes), limits.MaxBytes)
+	if f.limits.MinBytes = min(int(req.MinBytes), f.limits.MaxBytes); req.Version >= 13 {
+		f.find = h.findByID
+	}
 	longest := millis(req.MaxWaitMillis)
-	f := fetching{call: *call, session: session, committedOnly: req.IsolationLevel == readCommitted, byFollower: follower != nil}
-
-	if session.Read(find, limits) || longest <= 0 {
+	if session.Read(f.find, f.limits) || longest <= 0 || session.Wait(ctx, f.find, f.limits, min(longest, briefWait)) || longest <= briefWait {
 		return h.finishFetch(f, resp)
 	}
+	return h.finishLater(f, resp, longest-briefWait)
+}
+
+func (h *Handlers) finishLater(f fetching, resp *kmsg.FetchResponse, longest time.Duration) wire.Reply {
 	return wire.Reply{Later: func(ctx context.Context) wire.Reply {
-		session.Wait(ctx, find, limits, longest)
+		f.session.Wait(ctx, f.find, f.limits, longest)
 		return h.finishFetch(f, resp)
 	}}
+}
+
+func (h *Handlers) findByName(key fetchsession.Key) (*replica.Partition, error) {
+	return h.replicas.Replica(key.Topic, key.Partition)
+}
+
+func (h *Handlers) findByID(key fetchsession.Key) (*replica.Partition, error) {
+	return h.replicas.ReplicaByID(key.TopicID, key.Partition)
 }
 
 // fetching is a fetch under way.
 type fetching struct {
 	call                      wire.Call
 	session                   *fetchsession.Session
+	find                      fetchsession.Find
+	limits                    fetchsession.Limits
 	committedOnly, byFollower bool
 }
 
@@ -82,6 +99,7 @@ func (h *Handlers) sessionRequest(req *kmsg.FetchRequest, follower *metadata.Inc
 		reader.Rack = req.Rack
 	}
 	for _, t := range req.Topics {
+		r.Wanted = slices.Grow(r.Wanted, len(t.Partitions))
 		for _, p := range t.Partitions {
 			r.Wanted = append(r.Wanted, fetchsession.Wanted{
 				Key: fetchsession.Key{Topic: t.Topic, TopicID: t.TopicID, Partition: p.Partition},
@@ -103,7 +121,7 @@ func (h *Handlers) sessionRequest(req *kmsg.FetchRequest, follower *metadata.Inc
 func (h *Handlers) finishFetch(f fetching, resp *kmsg.FetchResponse) wire.Reply {
 	results, id := f.session.Finish()
 	resp.SessionID = id
-	reply, refused := wire.Reply{Response: resp}, false
+	reply, refused := wire.Reply{Response: resp, Records: make([]wire.Records, 0, len(results))}, false
 	// The topics share one array, so that the fields which the records go into stay in place.
 	partitions, first := make([]kmsg.FetchResponseTopicPartition, len(results)), 0
 	for i, result := range results {

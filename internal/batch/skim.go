@@ -27,7 +27,7 @@ func (o *outline) skim(chunk []byte) int {
 	o.timestampDelta, o.offsetDelta = int64(timestampDelta), int32(offsetDelta)
 	o.key = span{int32(keyAt), int32(keySize)}
 	o.value = span{int32(valueAt), int32(valueSize)}
-	return at
+	return len(record) // known sooner than at, so the processor starts on the next record meanwhile
 }
 
 // shortVarint returns the varint at a position, and the position after it. On failure that lies beyond b, so that

@@ -57,6 +57,7 @@ type Session struct {
 	due         []*entry // to be read; every other entry is watched and had nothing to give
 	incremental bool
 	watching    bool
+	timeout     *time.Timer
 
 	changedMu sync.Mutex // taken under a partition's lock
 	changed   []*entry
@@ -100,13 +101,19 @@ func (s *Session) want(wanted []Wanted) {
 		e := s.entries[w.Key]
 		if e == nil {
 			s.turns++
-			e = &entry{turn: s.turns, told: nothingTold, watcher: replica.Watcher{Follower: s.follower}}
+			e = s.newEntry()
 			s.entries[w.Key] = e
 		}
 		e.Wanted = w
 		e.Follower = s.follower
 		s.makeDue(e)
 	}
+}
+
+func (s *Session) newEntry() *entry {
+	e := &entry{turn: s.turns, told: nothingTold}
+	e.watcher = replica.Watcher{Follower: s.follower, Changed: func() { s.noteChange(e) }}
+	return e
 }
 
 func (s *Session) forget(keys []Key) {
@@ -178,27 +185,34 @@ func (s *Session) read(e *entry, find Find, room int, first bool) {
 	}
 }
 
-// Wait reads again after each change, until there is enough to answer with or the time is up.
-func (s *Session) Wait(ctx context.Context, find Find, limits Limits, longest time.Duration) {
-	timeout := time.NewTimer(longest)
-	defer timeout.Stop()
-	s.watching = true
-	for !s.Read(find, limits) {
+// Wait reads again after each change. It reports whether the fetch is to be answered before the time is up.
+func (s *Session) Wait(ctx context.Context, find Find, limits Limits, longest time.Duration) bool {
+	if s.timeout == nil {
+		s.timeout = time.NewTimer(longest)
+	} else {
+		s.timeout.Reset(longest)
+	}
+	defer s.timeout.Stop()
+	// Once everything is watched, no change since the last Read can have gone unnoticed.
+	watched := s.watching
+	for s.watching = true; watched || !s.Read(find, limits); watched = false {
 		select {
 		case <-s.wake:
 		case <-s.cache.nudges:
-			return
-		case <-timeout.C:
-			return
+			return true
+		case <-s.timeout.C:
+			return false
 		case <-ctx.Done():
-			return
+			return true
 		}
 	}
+	return true
 }
 
 // Finish returns what the last Read found, and the session's id if the client may continue it.
 // An incremental answer leaves out the partitions with no news. The caller releases the records.
 func (s *Session) Finish() (results []Result, id int32) {
+	results = make([]Result, 0, len(s.due))
 	s.due = slices.DeleteFunc(s.due, func(e *entry) bool {
 		now := offsets{e.fetched.LogStart, e.fetched.HighWatermark, e.fetched.LastStable}
 		if e.err != nil {
@@ -235,7 +249,6 @@ func (s *Session) watch(e *entry, p *replica.Partition) {
 		e.watched.Unwatch(&e.watcher)
 	}
 	if e.watched = p; p != nil {
-		e.watcher.Changed = func() { s.noteChange(e) }
 		p.Watch(&e.watcher)
 	}
 }
