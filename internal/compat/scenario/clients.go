@@ -147,11 +147,10 @@ func (c *client) kill() {
 }
 
 // produce writes with a client of its own, which it closes.
-func (t *trial) produce(s settings, records []protocol.Record) *client {
+func (t *trial) produce(s settings, records []protocol.Record) {
 	c := t.open(protocol.Producer, s)
 	c.produce(records)
 	c.close()
-	return c
 }
 
 func (t *trial) subscribe(s settings, topics ...string) *client {
