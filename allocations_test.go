@@ -111,8 +111,8 @@ func TestAllocationsOfProduceAndFetchDoNotGrowWithTheRecords(t *testing.T) {
 	c := dialQuietly(t, b.Addr)
 	for i, l := range []load{{1, 1, batch.None}, {1, 1000, batch.None}, {1, 600, batch.Zstd}, {1, 600, batch.LZ4}, {50, 1, batch.None}} {
 		topic := b.CreateTopic(fmt.Sprint("topic-", i), int32(l.partitions))
-		// Six are kmsg's request and response. A partition's index grows now and then.
-		l.pinProduce(c, topic, float64(6+l.partitions/10))
+		// Six are kmsg's request and response. Many partitions are shared out, and an index grows now and then.
+		l.pinProduce(c, topic, float64(6+l.partitions/5))
 		// Without a session, each fetch makes an entry for each partition.
 		l.pinFetch(c, topic, float64(17+5*l.partitions/2))
 	}

@@ -38,26 +38,28 @@ func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.Produ
 	resp.Topics = make([]kmsg.ProduceResponseTopic, len(req.Topics))
 	var waiting []unsettled
 	var refused refusals
-	verified, transactionErr := h.verifyProduce(ctx, req)
+	w := writing{call: call, req: req}
+	w.verified, w.transactionErr = h.verifyProduce(ctx, req)
 	for i := range req.Topics {
 		t, topic := &req.Topics[i], &resp.Topics[i]
 		topic.Topic, topic.TopicID = t.Topic, t.TopicID
 		topic.Partitions = make([]kmsg.ProduceResponseTopicPartition, len(t.Partitions))
+		ahead := h.produceInParallel(w, t, topic)
 		for j := range t.Partitions {
 			sent, answer := &t.Partitions[j], &topic.Partitions[j]
-			answer.Default()
-			answer.Partition = sent.Partition
-			receipt, err := replica.Receipt{}, transactionErr
-			if err == nil {
-				receipt, err = h.produceTo(call, req, verified, t, sent, answer)
+			var o outcome
+			if ahead != nil {
+				o = ahead[j]
+			} else {
+				o.receipt, o.err = h.produceTo(w, t, sent, answer)
 			}
-			if err != nil {
-				refuseBatch(answer, req.Version, err)
-				refused.listRecords(answer, err)
-				refused.add(t, sent.Partition, err)
+			if o.err != nil {
+				refuseBatch(answer, req.Version, o.err)
+				refused.listRecords(answer, o.err)
+				refused.add(t, sent.Partition, o.err)
 				noteRefusal(call, sent.Records)
-			} else if !receipt.Done() {
-				waiting = append(waiting, unsettled{receipt, answer})
+			} else if !o.receipt.Done() {
+				waiting = append(waiting, unsettled{o.receipt, answer})
 			}
 		}
 	}
@@ -76,10 +78,22 @@ func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.Produ
 	return reply
 }
 
+// writing is a Produce under way.
+type writing struct {
+	call           *wire.Call
+	req            *kmsg.ProduceRequest
+	verified       *verification
+	transactionErr error // refuses every partition
+}
+
 func (h *Handlers) produceTo(
-	call *wire.Call, req *kmsg.ProduceRequest, verified *verification, t *kmsg.ProduceRequestTopic,
-	sent *kmsg.ProduceRequestTopicPartition, answer *kmsg.ProduceResponseTopicPartition,
+	w writing, t *kmsg.ProduceRequestTopic, sent *kmsg.ProduceRequestTopicPartition, answer *kmsg.ProduceResponseTopicPartition,
 ) (replica.Receipt, error) {
+	answer.Default()
+	if answer.Partition = sent.Partition; w.transactionErr != nil {
+		return replica.Receipt{}, w.transactionErr
+	}
+	req := w.req
 	p, err := h.leader(req.Version >= 13, t.Topic, t.TopicID, sent.Partition)
 	legacy := req.Version < 3 && batch.Legacy(sent.Records)
 	if err == nil && !legacy {
@@ -95,13 +109,13 @@ func (h *Handlers) produceTo(
 	}
 	options := replica.AppendOptions{
 		AcksAll: req.Acks == acksAll, LeaderEpoch: replica.AnyEpoch, RefuseZstd: req.Version < 7, Legacy: legacy,
-		FirstBatchFailed: firstBatchFailed(call, sent.Records),
+		FirstBatchFailed: firstBatchFailed(w.call, sent.Records),
 	}
 	if transactional(sent.Records) {
-		if options.Guard, err = verified.outcome(p, sent.Partition, kerr.NotEnoughReplicas); err != nil {
+		if options.Guard, err = w.verified.outcome(p, sent.Partition, kerr.NotEnoughReplicas); err != nil {
 			return replica.Receipt{}, err
 		}
-		options.EpochPerTransaction = !verified.VerifyOnly
+		options.EpochPerTransaction = !w.verified.VerifyOnly
 	}
 	receipt, err := p.Produce(sent.Records, options)
 	if transactional(sent.Records) {

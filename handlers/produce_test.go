@@ -180,3 +180,30 @@ func TestProduceWithTooManyEntriesIsNotDecoded(t *testing.T) {
 		t.Error("the log does not name the cause")
 	}
 }
+
+func TestEachOfManyPartitionsInARequestGetsItsOwnAnswer(t *testing.T) {
+	const partitions, damaged = 100, 37
+	_, c := brokerWithTopic(t, partitions)
+	req := produceRequest("t", 0, batchOf("0"))
+	sent := &req.Topics[0].Partitions
+	for i := int32(1); i <= partitions; i++ {
+		*sent = append(*sent, kmsg.ProduceRequestTopicPartition{Partition: i, Records: batchOf(fmt.Sprint(i))})
+	}
+	(*sent)[damaged].Records[batch.HeaderSize]++
+	*sent = append(*sent, kmsg.ProduceRequestTopicPartition{Partition: 1, Records: batchOf("again")})
+
+	answers := brokertest.Call[*kmsg.ProduceResponse](c, req).Topics[0].Partitions
+	refused := map[int]int16{damaged: kerr.CorruptMessage.Code, partitions: kerr.UnknownTopicOrPartition.Code}
+	for i := range *sent {
+		if answers[i].Partition != (*sent)[i].Partition || answers[i].ErrorCode != refused[i] {
+			t.Errorf("answer %d is %+v", i, answers[i])
+		}
+	}
+	for i, p := range fetched(c, fetchRequest("t", make([]int64, partitions)...)) {
+		want, special := map[int][]string{1: {"1", "again"}, damaged: nil}[i]
+		if !special {
+			want = []string{fmt.Sprint(i)}
+		}
+		expectValues(t, p, want...)
+	}
+}

@@ -25,31 +25,25 @@ var (
 	largeCPU     = &metric{name: "Broker CPU", unit: "s/million"}
 
 	// These write with franz-go (idempotent, acks=all, uncompressed), and meanwhile read and check it all.
-	inAndOut     = inAndOutWorkload("in-and-out", newRound(3_000_000, valueBytes), inAndOutRate, inAndOutCPU, inAndOutPeak, kafka, kfake)
-	largeRecords = inAndOutWorkload("in-and-out-1k", newRound(1_000_000, 1<<10), largeRate, largeCPU, largePeak)
+	inAndOut     = inAndOutWorkload("in-and-out", newRound(1_800_000, valueBytes), inAndOutRate, inAndOutCPU, inAndOutPeak, kafka, kfake)
+	largeRecords = inAndOutWorkload("in-and-out-1k", newRound(300_000, 1<<10), largeRate, largeCPU, largePeak)
 )
 
 func inAndOutWorkload(name string, r round, rate, cpu, peak *metric, peers ...harness.Kind) workload {
 	return workload{
 		name: name, metrics: []*metric{rate, cpu, peak}, peers: peers,
-		measure: func(ctx context.Context, broker *harness.Broker) (s sample, err error) {
-			var c cost
-			for i := 0; i <= warmUps(broker.Kind) && err == nil; i++ {
-				r.topic = fmt.Sprint("round-", i)
-				c, err = r.measure(ctx, broker)
-			}
-			millions := float64(r.records) / 1e6
-			return sample{rate: float64(r.records) / c.Time.Seconds(), cpu: c.CPU.Seconds() / millions, peak: mebibytes(c.Peak)}, err
+		measure: func(ctx context.Context, broker *harness.Broker) (sample, error) {
+			c, err := r.measure(ctx, broker)
+			return sample{rate: c.perSecond(), cpu: c.cpuMicrosEach(), peak: mebibytes(c.Peak)}, err
 		},
 	}
 }
 
-const roundPartitions = 6
+const roundTopic, roundPartitions = "in-and-out", 6
 
 // A round's record i goes to partition i % roundPartitions. Its value is the noise from byte i on, so that every
 // record is different and none costs the client time to make.
 type round struct {
-	topic         string
 	records, size int
 	noise         []byte
 }
@@ -63,37 +57,33 @@ func newRound(records, size int) round {
 func (r round) value(i int) []byte { return r.noise[i:][:r.size] }
 
 func (r round) measure(ctx context.Context, broker *harness.Broker) (cost, error) {
-	if err := createTopic(ctx, broker.Addr, r.topic, roundPartitions, 1, nil); err != nil {
+	if err := createTopic(ctx, broker.Addr, roundTopic, roundPartitions, 1, nil); err != nil {
 		return cost{}, err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr), kgo.MetadataMinAge(10*time.Millisecond), kgo.ConsumeTopics(r.topic),
+	client, err := kgo.NewClient(kgo.SeedBrokers(broker.Addr), kgo.MetadataMinAge(10*time.Millisecond), kgo.ConsumeTopics(roundTopic),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))
 	if err != nil {
 		return cost{}, err
 	}
 	defer client.Close()
-	// The first record of each partition waits for connections and a producer id, which is not what is measured.
-	if err := r.produce(ctx, client, 0, roundPartitions); err != nil {
-		return cost{}, err
-	}
-	return costOf(broker, func() error {
+	var next [roundPartitions]int64
+	return warmed(broker, func() (int, error) {
 		both, ctx := errgroup.WithContext(ctx)
-		both.Go(func() error { return r.produce(ctx, client, roundPartitions, r.records) })
-		both.Go(func() error { return r.consume(ctx, client) })
-		return both.Wait()
+		both.Go(func() error { return r.produce(ctx, client) })
+		both.Go(func() error { return r.consume(ctx, client, &next) })
+		return r.records, both.Wait()
 	})
 }
 
-func (r round) produce(ctx context.Context, client *kgo.Client, from, to int) error {
+func (r round) produce(ctx context.Context, client *kgo.Client) error {
 	first := kgo.AbortingFirstErrPromise(client)
-	for i := from; i < to; i++ {
-		client.Produce(ctx, &kgo.Record{Topic: r.topic, Partition: int32(i % roundPartitions), Value: r.value(i)}, first.Promise())
+	for i := range r.records {
+		client.Produce(ctx, &kgo.Record{Topic: roundTopic, Partition: int32(i % roundPartitions), Value: r.value(i)}, first.Promise())
 	}
 	return errors.Join(client.Flush(ctx), first.Err())
 }
 
-func (r round) consume(ctx context.Context, client *kgo.Client) error {
-	var next [roundPartitions]int64
+func (r round) consume(ctx context.Context, client *kgo.Client, next *[roundPartitions]int64) error {
 	for read := 0; read < r.records; {
 		fetches := client.PollFetches(ctx)
 		if err := fetches.Err(); err != nil {
@@ -101,8 +91,8 @@ func (r round) consume(ctx context.Context, client *kgo.Client) error {
 		}
 		for record := range fetches.RecordsAll() {
 			p := record.Partition
-			i := int(next[p])*roundPartitions + int(p)
-			if record.Offset != next[p] || i >= r.records || !bytes.Equal(record.Value, r.value(i)) {
+			i := (int(next[p])*roundPartitions + int(p)) % r.records
+			if record.Offset != next[p] || !bytes.Equal(record.Value, r.value(i)) {
 				return fmt.Errorf("partition %d gave offset %d where %d was due, or the wrong value", p, record.Offset, next[p])
 			}
 			next[p]++

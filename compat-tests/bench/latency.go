@@ -16,7 +16,7 @@ import (
 	"github.com/klamm/klamm/compat-tests/internal/harness"
 )
 
-const pacedRate, pacedRecords = 2000, 8000
+const pacedRate, pacedRecords = 2000, 5000
 
 var (
 	latencyP50  = &metric{name: "Median", unit: "ms", ratios: ratios{kfake: 1}}
@@ -26,18 +26,16 @@ var (
 )
 
 var latency = workload{
-	name: "latency", metrics: []*metric{latencyP50, latencyP99, latencyCPU, latencyPeak}, peers: []harness.Kind{kafka, kfake},
+	name: "latency", metrics: []*metric{latencyP50, latencyP99, latencyCPU, latencyPeak}, peers: []harness.Kind{kafka, kfake}, once: true,
 	measure: func(ctx context.Context, broker *harness.Broker) (sample, error) {
-		c, p50, p99, err := endToEnd(ctx, broker, broker.Kind, broker.Addr, 1)
+		c, p50, p99, err := endToEnd(ctx, broker, broker.Addr, 1)
 		return sample{latencyP50: p50, latencyP99: p99, latencyCPU: c.percentOfCore(), latencyPeak: mebibytes(c.Peak)}, err
 	},
 }
 
-func (c cost) percentOfCore() float64 { return 100 * c.CPU.Seconds() / c.Time.Seconds() }
-
 // endToEnd writes 2,000 records a second with franz-go (idempotent, acks=all, no linger), and times each from the
 // call that hands it over until a consumer has it, in milliseconds.
-func endToEnd(ctx context.Context, brokers meter, kind harness.Kind, addr string, replicas int16) (c cost, p50, p99 float64, err error) {
+func endToEnd(ctx context.Context, brokers meter, addr string, replicas int16) (c cost, p50, p99 float64, err error) {
 	const topic = "latency"
 	if err := createTopic(ctx, addr, topic, 1, replicas, nil); err != nil {
 		return cost{}, 0, 0, err
@@ -49,13 +47,14 @@ func endToEnd(ctx context.Context, brokers meter, kind harness.Kind, addr string
 	defer client.Close()
 	client.AddConsumeTopics(topic)
 
-	var delays []time.Duration
-	c, _, err = warmed(brokers, kind, func() (int, error) {
+	var rounds [][]time.Duration
+	c, err = warmed(brokers, func() (int, error) {
 		both, ctx := errgroup.WithContext(ctx)
 		began := time.Now()
 		both.Go(func() error { return producePaced(ctx, client, topic, began) })
-		both.Go(func() (err error) {
-			delays, err = consumeTimed(ctx, client, began)
+		both.Go(func() error {
+			delays, err := consumeTimed(ctx, client, began)
+			rounds = append(rounds, delays)
 			return err
 		})
 		return pacedRecords, both.Wait()
@@ -63,6 +62,7 @@ func endToEnd(ctx context.Context, brokers meter, kind harness.Kind, addr string
 	if err != nil {
 		return cost{}, 0, 0, err
 	}
+	delays := slices.Concat(rounds[len(rounds)-measuredRounds:]...)
 	slices.Sort(delays)
 	return c, milliseconds(delays[len(delays)/2]), milliseconds(delays[len(delays)*99/100]), nil
 }

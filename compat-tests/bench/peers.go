@@ -31,11 +31,3 @@ func programOf(ctx context.Context, kind harness.Kind) (string, error) {
 	}.Run(ctx)
 	return program, err
 }
-
-// warmUps is how many rounds go before the one that counts. Kafka's compiler needs more of them.
-func warmUps(kind harness.Kind) int {
-	if kind == kafka {
-		return 3
-	}
-	return 1
-}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/klamm/klamm/compat-tests/internal/harness"
@@ -56,7 +57,7 @@ func rawSteps() (alone []workload) {
 }
 
 func rawWorkload(name string, peak *metric, steps ...rawStep) workload {
-	w := workload{name: name, peers: []harness.Kind{kafka, kfake, floor}}
+	w := workload{name: name, peers: []harness.Kind{kafka, kfake, floor}, settings: map[string]string{"log.segment.delete.delay.ms": "0"}}
 	for _, step := range steps {
 		w.metrics = append(w.metrics, step.rate, step.cpu)
 	}
@@ -67,38 +68,41 @@ func rawWorkload(name string, peak *metric, steps ...rawStep) workload {
 			if step.fetch && broker.Kind == floor {
 				continue
 			}
-			c, units, err := step.measure(ctx, broker)
+			c, err := step.measure(ctx, broker)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", step.name, err)
 			}
-			s[step.rate], s[step.cpu], s[peak] = units/c.Time.Seconds(), microseconds(c.CPU)/units, mebibytes(c.Peak)
+			s[step.rate], s[step.cpu], s[peak] = c.perSecond(), c.cpuMicrosEach(), mebibytes(c.Peak)
 		}
 		return s, nil
 	}
 	return w
 }
 
-func (step rawStep) measure(ctx context.Context, broker *harness.Broker) (_ cost, units float64, err error) {
+// measure deletes its topic afterwards, so that the next step does not pay for writing it to the disk.
+func (step rawStep) measure(ctx context.Context, broker *harness.Broker) (_ cost, err error) {
 	if broker.Kind != floor {
 		if err := createTopic(ctx, broker.Addr, step.name, 1, 1, nil); err != nil {
-			return cost{}, 0, err
+			return cost{}, err
 		}
+		defer func() { err = errors.Join(err, deleteTopic(ctx, broker.Addr, step.name)) }()
 	}
 	b := batchOf(step.records, step.codec)
 	producer, err := newRawProducer(ctx, broker.Addr, step.name, b, 1, 1)
 	if err != nil {
-		return cost{}, 0, err
+		return cost{}, err
 	}
 	defer producer.close()
 	if !step.fetch {
-		return warmed(broker, broker.Kind, producer.round)
+		return warmed(broker, producer.round)
 	}
-	batches := roundBytes / 2 / len(b)
+	batches := roundBytes / len(b)
 	if err := producer.fill(batches); err != nil {
-		return cost{}, 0, err
+		return cost{}, err
 	}
-	c, bytes, err := warmed(broker, broker.Kind, newRawConsumer(producer.rawConn, step.name, b, batches).round)
-	return c, bytes / 1e6, err
+	c, err := warmed(broker, newRawConsumer(producer.rawConn, step.name, b, batches).round)
+	c.Units /= 1e6
+	return c, err
 }
 
 // rawConsumer reads a log of equal batches in steps of 1 MiB, from its start to its end and then again.

@@ -20,14 +20,7 @@ import (
 	"github.com/klamm/klamm/internal/batch"
 )
 
-const (
-	inFlight  = 5
-	roundTime = 2 * time.Second
-	// roundBytes keeps a run within the page cache.
-	roundBytes = 512 << 20
-
-	valueBytes, recordBytes = 100, 110
-)
+const inFlight, valueBytes, recordBytes = 5, 100, 110
 
 // rawConn sends frames that were encoded once, so that the load costs little of the machine.
 type rawConn struct {

@@ -20,7 +20,7 @@ var (
 // replicated writes to a partition with three replicas. ZooKeeper's memory and CPU count as Klamm's.
 var replicated = workload{
 	name: "replicated", metrics: []*metric{replicatedRate, replicatedCPU, replicatedP50, replicatedP99, replicatedPeak},
-	peers: []harness.Kind{kafka}, settings: safeCluster, measureCluster: measureReplicated,
+	peers: []harness.Kind{kafka}, settings: safeCluster, once: true, measureCluster: measureReplicated,
 }
 
 func measureReplicated(ctx context.Context, c *harness.Cluster) (sample, error) {
@@ -42,17 +42,13 @@ func measureReplicated(ctx context.Context, c *harness.Cluster) (sample, error) 
 		return nil, err
 	}
 	defer producer.close()
-	// Three compilers share the cores, and need longer than one.
-	if _, _, err := warmed(c, c.Kind, producer.round); err != nil {
-		return nil, err
-	}
-	produced, requests, err := warmed(c, c.Kind, producer.round)
+	produced, err := warmed(c, producer.round)
 	if err != nil {
 		return nil, err
 	}
-	paced, p50, p99, err := endToEnd(ctx, c, c.Kind, first.Addr, 3)
+	paced, p50, p99, err := endToEnd(ctx, c, first.Addr, 3)
 	return sample{
-		replicatedRate: requests / produced.Time.Seconds(), replicatedCPU: microseconds(produced.CPU) / requests,
+		replicatedRate: produced.perSecond(), replicatedCPU: produced.cpuMicrosEach(),
 		replicatedP50: p50, replicatedP99: p99, replicatedPeak: mebibytes(paced.Peak),
 	}, err
 }

@@ -63,6 +63,9 @@ func firstCommit(ctx context.Context, addr string) (*kgo.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	fetches := member.PollFetches(ctx)
-	return member, errors.Join(fetches.Err(), member.CommitRecords(ctx, fetches.Records()...))
+	var records []*kgo.Record
+	for len(records) == 0 && ctx.Err() == nil { // a coordinator that is still loading gives errors first
+		records = member.PollFetches(ctx).Records()
+	}
+	return member, errors.Join(ctx.Err(), member.CommitRecords(ctx, records...))
 }

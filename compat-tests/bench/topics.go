@@ -29,6 +29,16 @@ func createTopic(ctx context.Context, addr, topic string, partitions int, replic
 	return awaitServing(ctx, addr, partitions, func(int32) int64 { return 0 }, topic)
 }
 
+func deleteTopic(ctx context.Context, addr, topic string) error {
+	client, err := promptClient(addr)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = kadm.NewClient(client).DeleteTopic(ctx, topic)
+	return err
+}
+
 // awaitServing asks each partition's leader for its end, until all of them give the one that is due.
 func awaitServing(ctx context.Context, addr string, partitions int, end func(partition int32) int64, topics ...string) error {
 	return harness.Poll(ctx, func() error {

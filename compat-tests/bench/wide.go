@@ -25,16 +25,16 @@ var (
 
 // wide writes 1 KiB to each of 100 partitions in a request, and goes round 5,000 of them.
 var wide = workload{
-	name: "wide", metrics: []*metric{wideRate, wideCPU, widePeak}, peers: []harness.Kind{kafka, kfake},
+	name: "wide", metrics: []*metric{wideRate, wideCPU, widePeak}, peers: []harness.Kind{kafka, kfake}, once: true,
 	measure: func(ctx context.Context, broker *harness.Broker) (sample, error) {
 		producer, _, err := fillWide(ctx, broker, widePartitions)
 		if err != nil {
 			return nil, err
 		}
 		defer producer.close()
-		c, requests, err := warmed(broker, broker.Kind, producer.round)
-		batches := requests * perRequest
-		return sample{wideRate: batches / c.Time.Seconds(), wideCPU: microseconds(c.CPU) / batches, widePeak: mebibytes(c.Peak)}, err
+		c, err := warmed(broker, producer.round)
+		c.Units *= perRequest
+		return sample{wideRate: c.perSecond(), wideCPU: c.cpuMicrosEach(), widePeak: mebibytes(c.Peak)}, err
 	},
 }
 

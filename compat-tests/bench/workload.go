@@ -101,39 +101,6 @@ func (w workload) startAndMeasure(ctx context.Context, kind harness.Kind) (sampl
 	return s, errors.Join(err, broker.Close())
 }
 
-// cost is what some work took. CPU is the brokers', and Peak their most memory since they started.
-type cost struct {
-	Time, CPU time.Duration
-	RSS, Peak int64
-}
-
-// meter is a broker or a cluster.
-type meter interface{ Usage() (harness.Usage, error) }
-
-func costOf(brokers meter, work func() error) (cost, error) {
-	before, errBefore := brokers.Usage()
-	began := time.Now()
-	err := work()
-	took := time.Since(began)
-	after, errAfter := brokers.Usage()
-	return cost{took, after.CPU - before.CPU, after.RSS, after.PeakRSS}, errors.Join(errBefore, err, errAfter)
-}
-
-// warmed does some work in rounds, and returns the cost of the last and how many units it did.
-func warmed(brokers meter, kind harness.Kind, round func() (int, error)) (c cost, units float64, err error) {
-	for range warmUps(kind) + 1 {
-		c, err = costOf(brokers, func() error {
-			n, err := round()
-			units = float64(n)
-			return err
-		})
-		if err != nil {
-			break
-		}
-	}
-	return c, units, err
-}
-
 // pause lets time pass, where that is what is measured.
 func pause(ctx context.Context, d time.Duration) error {
 	select {

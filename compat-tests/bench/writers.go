@@ -54,7 +54,7 @@ func writersWorkload(
 			defer client.Close()
 			clients[i] = client
 		}
-		c, steps, err := warmed(broker, broker.Kind, func() (int, error) {
+		c, err := warmed(broker, func() (int, error) {
 			var all errgroup.Group
 			var steps atomic.Int64
 			began := time.Now()
@@ -69,7 +69,7 @@ func writersWorkload(
 			err := all.Wait()
 			return int(steps.Load()), err
 		})
-		return sample{rate: steps / c.Time.Seconds(), cpu: microseconds(c.CPU) / steps, peak: mebibytes(c.Peak)}, err
+		return sample{rate: c.perSecond(), cpu: c.cpuMicrosEach(), peak: mebibytes(c.Peak)}, err
 	}
-	return workload{name: name, metrics: []*metric{rate, cpu, peak}, peers: []harness.Kind{kafka}, measure: measure}
+	return workload{name: name, metrics: []*metric{rate, cpu, peak}, peers: []harness.Kind{kafka}, once: true, measure: measure}
 }

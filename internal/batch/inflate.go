@@ -23,13 +23,14 @@ const mib = 1 << 20
 type lane struct {
 	maxBytes  int64 // of inflated records
 	windowLog int   // of the history that zstd may refer to
+	whole     bool  // there is room for all the records at once
 	// The pointers are weak so that a broker at rest gives the memory back.
 	idle chan weak.Pointer[inflater]
 }
 
 // Clients on their defaults stay within the first lane.
 var lanes = []lane{
-	newLane(min(runtime.GOMAXPROCS(0), 8), 1*mib, 20),
+	newLane(min(runtime.GOMAXPROCS(0), 8), 1*mib, 27),
 	newLane(1, 8*mib, 23),
 	newLane(1, math.MaxInt64, 24),
 }
@@ -39,7 +40,7 @@ func newLane(inflaters int, maxBytes int64, windowLog int) lane {
 	for range inflaters {
 		idle <- weak.Pointer[inflater]{}
 	}
-	return lane{maxBytes, windowLog, idle}
+	return lane{maxBytes, windowLog, maxBytes <= mib, idle}
 }
 
 var errOutgrown = errors.New("the batch needs a larger lane")

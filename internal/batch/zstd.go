@@ -9,8 +9,10 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// zstdDecoder streams, which takes as much memory as the window that a frame declares. That says little about need:
-// Java declares 2 MiB for the smallest batch, and 128 MiB at its highest level. So the library is shown a header
+// zstdDecoder inflates a batch in one piece in the first lane, which needs no history and no copy.
+//
+// In the others it streams, which takes as much memory as the window that a frame declares. That says little about
+// need: Java declares 2 MiB for the smallest batch, and 128 MiB at its highest level. So the library is shown a header
 // that declares no more than the lane's window. Only a frame that really refers further back then fails.
 type zstdDecoder struct {
 	reader   *zstd.Decoder
@@ -30,7 +32,7 @@ const (
 func (d *zstdDecoder) open(in *inflater, compressed []byte) error {
 	window := uint64(1) << in.lane.windowLog
 	if d.reader == nil {
-		d.reader = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(window)))
+		d.reader = must(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(window), zstd.WithDecodeAllCapLimit(true)))
 	}
 	var frame zstd.Header
 	if err := frame.Decode(compressed); err != nil && len(compressed) > 0 { // no frame at all is an empty stream
@@ -47,7 +49,9 @@ func (d *zstdDecoder) open(in *inflater, compressed []byte) error {
 		return fmt.Errorf("the frame declares a window of %d bytes, and consumers allow %d", declared, zstdMaxWindow)
 	}
 
-	d.input = zstdInput{rest: compressed}
+	if d.input = (zstdInput{rest: compressed}); in.lane.whole {
+		return nil
+	}
 	if d.narrowed = declared > window; d.narrowed {
 		d.input.front = append(d.input.space[:0], compressed[:zstdAtFlags]...)
 		d.input.front = append(d.input.front,
@@ -57,7 +61,22 @@ func (d *zstdDecoder) open(in *inflater, compressed []byte) error {
 	return d.reader.Reset(&d.input)
 }
 
+func (d *zstdDecoder) whole(in *inflater) ([]byte, error) {
+	compressed := d.input.rest
+	if d.input.rest = nil; len(compressed) == 0 {
+		return nil, io.EOF
+	}
+	records, err := d.reader.DecodeAll(compressed, in.room(int(in.lane.maxBytes))[:0])
+	if err != nil {
+		return nil, errOutgrown // or it is corrupt, which the next lane tells apart
+	}
+	return records, nil
+}
+
 func (d *zstdDecoder) next(in *inflater) ([]byte, error) {
+	if in.lane.whole {
+		return d.whole(in)
+	}
 	chunk, err := in.readChunk(d.reader)
 	if err == nil || errors.Is(err, io.EOF) {
 		return chunk, err

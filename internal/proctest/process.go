@@ -52,6 +52,8 @@ type Usage struct {
 	RSS     int64         // resident bytes now
 	PeakRSS int64         // the most so far; only Linux tells, and elsewhere it is RSS
 	CPU     time.Duration // user and system
+	// Compiling is the part of CPU that a JVM has spent on compiling. Only Linux tells.
+	Compiling time.Duration
 }
 
 // Process is a started command. It is safe for concurrent use.

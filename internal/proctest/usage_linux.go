@@ -5,6 +5,7 @@ package proctest
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -31,6 +32,20 @@ func (p *Process) Usage() (Usage, error) {
 	if err := unix.ClockGettime(int32(^pid<<3|2), &cpu); err != nil {
 		return Usage{}, fmt.Errorf("reading the CPU clock of process %d: %w", pid, err)
 	}
-	usage.CPU = time.Duration(cpu.Nano())
+	usage.CPU, usage.Compiling = time.Duration(cpu.Nano()), compiling(pid)
 	return usage, nil
+}
+
+// compiling adds up the threads that HotSpot names as its compilers. One that ends meanwhile counts for nothing.
+func compiling(pid int) (sum time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*", pid))
+	for _, thread := range threads {
+		if name, _ := os.ReadFile(thread + "/comm"); strings.Contains(string(name), " CompilerThre") {
+			var ran time.Duration
+			stat, _ := os.ReadFile(thread + "/schedstat")
+			_, _ = fmt.Sscan(string(stat), &ran)
+			sum += ran
+		}
+	}
+	return sum
 }

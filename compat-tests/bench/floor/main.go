@@ -44,6 +44,7 @@ func run(dir, addr string) error {
 		file, err := os.CreateTemp(dir, "")
 		if err == nil {
 			err = serve(socket, file)
+			_, _ = file.Close(), os.Remove(file.Name()) // as the brokers' topics are deleted
 		}
 		if !errors.Is(err, io.EOF) {
 			return err

@@ -115,7 +115,8 @@ func (c *Cluster) Bootstrap() string { return strings.Join(c.Addrs(), ",") }
 // Usage adds up that of every broker and ZooKeeper server, which must all run.
 func (c *Cluster) Usage() (sum Usage, err error) {
 	add := func(u Usage, failed error) {
-		sum, err = Usage{RSS: sum.RSS + u.RSS, PeakRSS: sum.PeakRSS + u.PeakRSS, CPU: sum.CPU + u.CPU}, errors.Join(err, failed)
+		sum = Usage{RSS: sum.RSS + u.RSS, PeakRSS: sum.PeakRSS + u.PeakRSS, CPU: sum.CPU + u.CPU, Compiling: sum.Compiling + u.Compiling}
+		err = errors.Join(err, failed)
 	}
 	for _, b := range c.Brokers {
 		add(b.Usage())
