@@ -8,6 +8,7 @@ import (
 	"github.com/klamm/klamm/coordinator/group"
 	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/handlers"
+	"github.com/klamm/klamm/internal/auth"
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
@@ -23,6 +24,7 @@ type broker struct {
 	*node
 	listeners    []listener
 	peerListener string
+	dialer       peer.Dialer
 	member       *cluster.Member
 	handlers     *handlers.Handlers
 
@@ -52,6 +54,9 @@ func (b *broker) start(ctx context.Context) error {
 	if err := dir.DeleteStrays(); err != nil {
 		b.logger.Error("cannot delete the logs of deleted topics", "error", err)
 	}
+	if err := b.addFirstUsers(ctx); err != nil {
+		return err
+	}
 	if err := member.Join(ctx); err != nil {
 		return err
 	}
@@ -70,13 +75,13 @@ func (b *broker) start(ctx context.Context) error {
 func (b *broker) assemble(dir *log.Dir, store metadata.Session) (*replica.Manager, telemetry.Broker) {
 	member, id := b.member, b.member.Self().ID
 	replicas := replica.NewManager(replica.Options{
-		Self: member.Self(), Dir: dir, Settings: b.settings, Logger: b.logger,
+		Self: member.Self(), Dir: dir, Settings: b.settings, Logger: b.logger, Dialer: b.dialer,
 		Report: member.Report, Leased: member.Leased, LeaseTime: store.Timeout(),
 	})
 	b.onClose(replicas.Close)
 	groups := group.New(group.Options{BrokerID: id, Replicas: replicas, Logger: b.logger, Config: groupConfig(b.settings)})
 	b.onClose(groups.Close)
-	peers := peer.NewClient(id, member.Image)
+	peers := peer.NewClient(id, b.dialer, member.Image)
 	b.onClose(peers.Close)
 	producerIDs := txn.NewProducerIDs(member.Commit)
 	transactions := txn.New(txn.Options{
@@ -84,9 +89,13 @@ func (b *broker) assemble(dir *log.Dir, store metadata.Session) (*replica.Manage
 		Config: transactionConfig(b.settings),
 	})
 	b.onClose(transactions.Close)
+	security := map[string]*auth.Listener{}
+	for _, l := range b.listeners {
+		security[l.Name] = l.security
+	}
 	b.handlers = handlers.New(handlers.Options{
 		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: producerIDs, Transactions: transactions, Peers: peers,
-		Settings: b.settings, Logger: b.logger,
+		Listeners: security, Settings: b.settings, Logger: b.logger,
 	})
 	peers.Local = b.handlers.Local
 
@@ -128,7 +137,7 @@ func (b *broker) openStorage(ctx context.Context) (*log.Dir, metadata.Session, e
 		return nil, nil, err
 	}
 	b.closers = append(b.closers, store.Close)
-	if b.member, err = cluster.Open(ctx, store, b.settings, b.logger); err != nil {
+	if b.member, err = cluster.Open(ctx, store, b.settings, b.dialer, b.logger); err != nil {
 		return nil, nil, err
 	}
 	image := b.member.Image()
@@ -156,7 +165,7 @@ func (b *broker) serve(sources telemetry.Broker) {
 	b.onClose(server.Close)
 	for _, l := range b.listeners {
 		for _, socket := range l.sockets {
-			server.Serve(l.Name, socket)
+			server.Serve(l.demands(b.settings), socket)
 		}
 	}
 }

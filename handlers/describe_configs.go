@@ -112,14 +112,17 @@ func describeSetting(req *kmsg.DescribeConfigsRequest, values config.Values, s c
 		return entry
 	}
 	entry.ReadOnly, entry.ConfigType = d.Scope == config.Broker && !d.Dynamic, kmsg.ConfigType(d.Type)
+	entry.IsSensitive = d.Type == config.Password
 	if req.IncludeDocumentation {
 		entry.Documentation = &d.Help
 	}
 	if req.IncludeSynonyms {
 		for _, origin := range values.Synonyms(d) {
-			entry.ConfigSynonyms = append(entry.ConfigSynonyms, configSynonym{
-				Name: origin.Definition.Name, Value: &origin.Text, Source: kmsg.ConfigSource(origin.Source),
-			})
+			synonym := configSynonym{Name: origin.Definition.Name, Source: kmsg.ConfigSource(origin.Source)}
+			if !entry.IsSensitive {
+				synonym.Value = &origin.Text
+			}
+			entry.ConfigSynonyms = append(entry.ConfigSynonyms, synonym)
 		}
 	}
 	return entry

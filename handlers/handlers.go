@@ -14,6 +14,7 @@ import (
 	"github.com/klamm/klamm/coordinator/group"
 	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/handlers/internal/fetchsession"
+	"github.com/klamm/klamm/internal/auth"
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
@@ -33,6 +34,7 @@ type Options struct {
 	ProducerIDs  *txn.ProducerIDs
 	Transactions *txn.Coordinator
 	Peers        *peer.Client
+	Listeners    map[string]*auth.Listener
 	Settings     config.Values
 	Logger       *slog.Logger
 }
@@ -46,6 +48,7 @@ type Handlers struct {
 	producerIDs  *txn.ProducerIDs
 	transactions *txn.Coordinator
 	peers        *peer.Client
+	listeners    map[string]*auth.Listener
 	settings     config.Values
 	logger       *slog.Logger
 
@@ -60,7 +63,7 @@ type Handlers struct {
 func New(o Options) *Handlers {
 	return &Handlers{
 		cluster: o.Cluster, replicas: o.Replicas, dir: o.Dir, groups: o.Groups, producerIDs: o.ProducerIDs,
-		transactions: o.Transactions, peers: o.Peers, settings: o.Settings, logger: o.Logger,
+		transactions: o.Transactions, peers: o.Peers, listeners: o.Listeners, settings: o.Settings, logger: o.Logger,
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
 		legacyTurns:   make(chan struct{}, maxLegacyResponses),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),

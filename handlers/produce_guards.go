@@ -95,11 +95,11 @@ const rememberRefusal = 2 * time.Minute
 
 func noteRefusal(call *wire.Call, records []byte) {
 	if b := batch.Batch(records); isBatch(b) && b.ProducerID() >= 0 && b.BaseSequence() == 0 {
-		call.State = refusedFirstBatch{b.ProducerID(), time.Now().Add(rememberRefusal)}
+		stateOf(call).refused = refusedFirstBatch{b.ProducerID(), time.Now().Add(rememberRefusal)}
 	}
 }
 
 func firstBatchFailed(call *wire.Call, records []byte) bool {
-	refused, ok := call.State.(refusedFirstBatch)
-	return ok && isBatch(records) && batch.Batch(records).ProducerID() == refused.producerID && time.Now().Before(refused.until)
+	c, ok := call.State.(*connection)
+	return ok && isBatch(records) && batch.Batch(records).ProducerID() == c.refused.producerID && time.Now().Before(c.refused.until)
 }

@@ -36,7 +36,11 @@ func (h *Handlers) APIs() []wire.API {
 		api(0, 5, small, now(h.listGroups)),
 		api(0, 3, large, now(h.deleteGroups)),
 		api(0, 0, large, now(h.offsetDelete)),
-		negotiating(api(0, 5, small, now(h.apiVersions))),
+		beforeLogin(negotiating(api(0, 5, small, now(h.apiVersions)))),
+		beforeLogin(api(0, 1, small, h.saslHandshake)),
+		beforeLogin(api(0, 2, small, h.saslAuthenticate)),
+		api(0, 0, large, now(h.describeUserSCRAMCredentials)),
+		api(0, 0, large, now(h.alterUserSCRAMCredentials)),
 		api(0, 7, large, now(h.createTopics)),
 		api(0, 6, large, now(h.deleteTopics)),
 		api(0, 5, small, now(h.initProducerID)),
@@ -83,6 +87,11 @@ func api[R kmsg.Request](minVersion, maxVersion int16, maxBytes int, serve handl
 
 func pipelined(row wire.API, inspect func(kmsg.Request, []byte) error) wire.API {
 	row.Pipelined, row.Inspect = true, inspect
+	return row
+}
+
+func beforeLogin(row wire.API) wire.API {
+	row.BeforeLogin = true
 	return row
 }
 

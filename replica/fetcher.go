@@ -112,7 +112,7 @@ func (f *fetcher) resume(ids []log.PartitionID) {
 
 func (f *fetcher) dial(ctx context.Context) (*peer.Conn, error) {
 	const answerWithin = 30 * time.Second // a leader that is silent for long is replaced, which ends ctx
-	return peer.Dial(ctx, f.manager.image.Load(), f.leader, answerWithin)
+	return f.manager.dialer.Dial(ctx, f.manager.image.Load(), f.leader, answerWithin)
 }
 
 func (f *fetcher) sendNudges(ctx context.Context) {

@@ -23,6 +23,7 @@ import (
 
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log"
 )
@@ -33,6 +34,7 @@ type Options struct {
 	Dir      *log.Dir
 	Settings config.Values
 	Logger   *slog.Logger
+	Dialer   peer.Dialer
 
 	// Report has the cluster hear reports. If it returns nil, Apply has been given their outcome.
 	Report func(context.Context, []metadata.Report) error
@@ -46,6 +48,7 @@ type Manager struct {
 	self      metadata.Incarnation
 	dir       *log.Dir
 	logger    *slog.Logger
+	dialer    peer.Dialer
 	leased    func(time.Time) bool
 	leaseTime time.Duration
 	timing    timing
@@ -83,7 +86,7 @@ type topic struct {
 // NewManager returns a manager that has no partitions until the first Apply.
 func NewManager(o Options) *Manager {
 	m := &Manager{
-		self: o.Self, dir: o.Dir, logger: o.Logger, leased: o.Leased, leaseTime: o.LeaseTime, timing: timingOf(o.Settings),
+		self: o.Self, dir: o.Dir, logger: o.Logger, dialer: o.Dialer, leased: o.Leased, leaseTime: o.LeaseTime, timing: timingOf(o.Settings),
 		reporter: reporter{send: o.Report, due: map[*Partition]struct{}{}, wake: make(chan struct{}, 1)},
 		fetchers: map[int32]*fetcher{}, watermarks: o.Dir.Watermarks(),
 		byName: map[string]*topic{}, byID: map[uuid.UUID]*topic{},

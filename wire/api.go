@@ -8,6 +8,7 @@ package wire
 import (
 	"context"
 	"net"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -23,6 +24,8 @@ type API struct {
 	// Serve answers a request.
 	Serve func(context.Context, *Call, kmsg.Request) Reply
 
+	// BeforeLogin lets a client send it that has not logged in.
+	BeforeLogin bool
 	// Pipelined requests start while earlier ones wait. Their byte fields point into a pooled buffer, which is
 	// valid until Serve returns.
 	Pipelined bool
@@ -38,6 +41,9 @@ type Call struct {
 	Listener   string
 	RemoteAddr net.Addr
 	LocalAddr  net.Addr
+	// Principal is who the client is, or "" until a handler has logged it in. Expires, if set, is when that ends.
+	Principal string
+	Expires   time.Time
 	// State belongs to the handlers, and lasts as long as the connection.
 	State any
 }
@@ -52,8 +58,10 @@ type Reply struct {
 
 	// Later, if set, gives the real reply when it is ready. Its context ends with the connection.
 	Later func(context.Context) Reply
-	// Hangup, if set, closes the connection for that reason.
+	// Hangup, if set, closes the connection for that reason, after the response.
 	Hangup error
+	// Tokens, if set, answers the bare frames that follow, until it has given the call a principal.
+	Tokens func(ctx context.Context, token []byte) ([]byte, error)
 }
 
 // Records are the bytes of a nullable field that stay in a file until they are sent.

@@ -18,13 +18,15 @@ const maxWaiting = 256
 // Replies that wait form a chain: each has a goroutine that writes once the one before it is done. The output
 // belongs to that chain while it exists, and to the connection's own goroutine otherwise.
 type conn struct {
-	server *Server
-	call   Call
-	in     reader
-	out    writer
+	server   *Server
+	listener *Listener
+	call     Call
+	in       reader
+	out      writer
 
-	ctx   context.Context
-	close context.CancelCauseFunc
+	ctx        context.Context
+	close      context.CancelCauseFunc
+	loginTimer *time.Timer // nil once the client is known
 
 	last          chan struct{} // closed when the newest waiting reply is out; nil if there is none
 	lastPipelined bool
@@ -38,16 +40,17 @@ type ticket struct {
 	arrived       time.Time // set only for the Served hook
 }
 
-func (s *Server) serve(listener string, socket net.Conn) {
+func (s *Server) serve(listener *Listener, socket net.Conn) {
 	if s.hooks.Opened != nil {
-		s.hooks.Opened(listener)
+		s.hooks.Opened(listener.Name)
 	}
 	c := &conn{
-		server:  s,
-		call:    Call{Listener: listener, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
-		in:      reader{socket: socket, idle: s.idle, budgets: s.budgets},
-		out:     writer{socket: socket, idle: s.idle},
-		waiting: make(chan struct{}, maxWaiting),
+		server:   s,
+		listener: listener,
+		call:     Call{Listener: listener.Name, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
+		in:       reader{socket: socket, idle: s.idle, budgets: s.budgets},
+		out:      writer{socket: socket, idle: s.idle},
+		waiting:  make(chan struct{}, maxWaiting),
 	}
 	c.in.beforeWait = c.flush
 	c.ctx, c.close = context.WithCancelCause(s.ctx)
@@ -58,21 +61,25 @@ func (s *Server) serve(listener string, socket net.Conn) {
 			s.logger.Warn("closing a connection", "client", socket.RemoteAddr(), "reason", reason)
 		}
 		if s.hooks.Closed != nil {
-			s.hooks.Closed(listener, faulty)
+			s.hooks.Closed(listener.Name, faulty)
 		}
 		_ = socket.Close()
 		close(closed)
 	})
 
 	c.closeOnError(func() error {
+		if err := c.greet(); err != nil {
+			return err
+		}
 		for {
+			c.noteLogin()
 			if err := c.serveRequest(); err != nil {
 				_ = c.flush() // what came before the error is still owed its answer
 				return c.blame(err)
 			}
 		}
 	})
-	if c.last != nil {
+	if c.noteLogin(); c.last != nil {
 		<-c.last
 	}
 	<-closed
@@ -100,6 +107,9 @@ func (c *conn) closeOnError(run func() error) {
 
 func (c *conn) serveRequest() error {
 	p, err := c.readPrefix()
+	if err == nil {
+		err = c.admit(p)
+	}
 	if err != nil {
 		return err
 	}
@@ -114,7 +124,10 @@ func (c *conn) serveRequest() error {
 		return err
 	}
 	if reply.Later == nil && c.ownsOutput() {
-		return c.answer(t, reply)
+		if err = c.answer(t, reply); err == nil && reply.Tokens != nil {
+			err = c.exchangeTokens(reply.Tokens)
+		}
+		return err
 	}
 	return c.enqueue(t, reply)
 }

@@ -67,8 +67,8 @@ func NewServer(o Options) *Server {
 	return s
 }
 
-// Serve accepts connections in the background until Close. Their calls carry the name.
-func (s *Server) Serve(name string, listener net.Listener) {
+// Serve accepts connections in the background until Close.
+func (s *Server) Serve(l Listener, listener net.Listener) {
 	s.running.Go(func() {
 		<-s.ctx.Done()
 		_ = listener.Close()
@@ -80,11 +80,11 @@ func (s *Server) Serve(name string, listener net.Listener) {
 				return
 			}
 			if err != nil {
-				s.logger.Error("cannot accept a connection", "listener", name, "error", err)
+				s.logger.Error("cannot accept a connection", "listener", l.Name, "error", err)
 				time.Sleep(acceptRetryDelay)
 				continue
 			}
-			s.running.Go(func() { s.serve(name, socket) })
+			s.running.Go(func() { s.serve(&l, socket) })
 		}
 	})
 }

@@ -38,6 +38,9 @@ func (w *writer) pending() []byte {
 func (w *writer) write(correlationID int32, reply Reply) error {
 	defer reply.release()
 	if reply.Hangup != nil {
+		if reply.Response != nil {
+			_, _ = w.write(correlationID, Reply{Response: reply.Response}), w.flush() // it closes in any case
+		}
 		return fault{reply.Hangup}
 	}
 	if reply.Response == nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/klamm/klamm/coordinator/controller"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/uuid"
 )
 
@@ -28,6 +29,7 @@ const retryDelay = 200 * time.Millisecond
 
 // Member is a broker's view of the cluster, and its way to change it.
 type Member struct {
+	dialer   peer.Dialer
 	store    metadata.Session
 	settings config.Values
 	logger   *slog.Logger
@@ -72,9 +74,9 @@ func (w *workers) stop() {
 }
 
 // Open loads the image, and founds the cluster if the store is empty.
-func Open(ctx context.Context, store metadata.Session, settings config.Values, logger *slog.Logger) (*Member, error) {
+func Open(ctx context.Context, store metadata.Session, settings config.Values, dialer peer.Dialer, logger *slog.Logger) (*Member, error) {
 	m := &Member{
-		store: store, settings: settings, logger: logger, react: func(metadata.Delta) {},
+		store: store, settings: settings, dialer: dialer, logger: logger, react: func(metadata.Delta) {},
 		proposals: make(chan *proposal), stopped: make(chan struct{}),
 	}
 	m.view.Store(&view{metadata.Empty(), make(chan struct{})})

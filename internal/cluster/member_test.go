@@ -12,6 +12,7 @@ import (
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/metadata/embedded"
+	"github.com/klamm/klamm/internal/peer"
 )
 
 func newStore(t *testing.T) *embedded.Store {
@@ -24,7 +25,7 @@ func newStore(t *testing.T) *embedded.Store {
 }
 
 func join(t *testing.T, store metadata.Session, id int32) *Member {
-	m, err := Open(t.Context(), store, config.Values{}, slog.New(slog.DiscardHandler))
+	m, err := Open(t.Context(), store, config.Values{}, peer.Dialer{}, slog.New(slog.DiscardHandler))
 	if err == nil {
 		err = m.Register(t.Context(), metadata.Broker{Incarnation: metadata.Incarnation{ID: id}}, -1)
 	}

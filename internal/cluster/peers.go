@@ -79,7 +79,7 @@ func (m *Member) watch(ctx context.Context, run metadata.Incarnation) {
 }
 
 func (m *Member) dial(ctx context.Context, id int32) (*peer.Conn, error) {
-	return peer.Dial(ctx, m.Image(), id, m.store.Timeout()/2)
+	return m.dialer.Dial(ctx, m.Image(), id, m.store.Timeout()/2)
 }
 
 // keepInTouch returns when the connection has failed. Its questions find a broker that is frozen or cut off.

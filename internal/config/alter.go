@@ -93,7 +93,7 @@ func ValidateDynamic(settings map[string]string) error {
 		return fmt.Errorf("a broker has at most %d dynamic settings", maxDynamicSettings)
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		if d := Lookup(Broker, name); d != nil && !d.Dynamic {
+		if d := lookUpPrefixed(name); d != nil && !d.Dynamic || aboutSecurity(name) {
 			return fmt.Errorf("%s cannot be changed while the broker runs", name)
 		}
 		if err := validate(Broker, name, settings[name]); err != nil {
@@ -117,6 +117,9 @@ func validate(scope Scope, name, text string) error {
 func IgnoredAmong(scope Scope, settings map[string]string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(settings)), func(name string) bool {
 		d := Lookup(scope, name)
+		if scope == Broker {
+			d = lookUpPrefixed(name)
+		}
 		return d != nil && !d.Ignored
 	})
 }

@@ -19,7 +19,7 @@ var (
 	advertisedListeners = broker("advertised.listeners", listOf(listener), unset,
 		"The address that each listener's clients are told. By default, the one that they reached.")
 	protocolMap = broker("listener.security.protocol.map", text, "SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT",
-		"Each listener's protocol, as NAME:PROTOCOL. Only PLAINTEXT is supported.")
+		"Each listener's protocol, as NAME:PROTOCOL.")
 )
 
 // The cluster.
@@ -30,7 +30,7 @@ var (
 		"How long a silent broker stays in the cluster, and how long its lease lasts.")
 	ZooKeeperConnect = broker("zookeeper.connection.timeout.ms", intMillis(1), "30000", "How long start-up tries to reach ZooKeeper.")
 	peerListener     = broker("inter.broker.listener.name", text, unset,
-		"The listener at which brokers reach each other. By default PLAINTEXT, or else the first.")
+		"The listener at which brokers reach each other. By default the one that security.inter.broker.protocol names, or else the first.")
 	SuspicionTimeout = broker("klamm.suspicion.timeout.ms", intMillis(1), "500",
 		"How long a broker that a peer cannot reach has to show that it is alive.")
 	RecoveryWait = broker("klamm.election.wait.ms", intMillis(0), "3000",

@@ -29,7 +29,9 @@ func (v Values) Describe(scope Scope) []Described {
 	for name, d := range definitions[scope] {
 		described := Described{Name: name, Definition: d, Source: FromDefault}
 		for origin := range v.Origins(d) {
-			described.Value, described.Source = new(origin.textFor(d)), origin.Source
+			if described.Source = origin.Source; d.Type != Password {
+				described.Value = new(origin.textFor(d))
+			}
 			break
 		}
 		byName[name] = described

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -23,11 +22,17 @@ func (a Address) String() string { return net.JoinHostPort(a.Host, strconv.Itoa(
 
 // Listener is a named address to listen on.
 type Listener struct {
-	Name string
+	Name, Protocol string
 	Address
 	// Advertised is what its clients are told, or nil for the address that they reached.
 	Advertised *Address
 }
+
+// UsesTLS reports whether its connections are encrypted.
+func (l Listener) UsesTLS() bool { return l.Protocol == SSL || l.Protocol == SASLSSL }
+
+// UsesSASL reports whether its clients must log in.
+func (l Listener) UsesSASL() bool { return l.Protocol == SASLPlaintext || l.Protocol == SASLSSL }
 
 var listener = kind[Listener]{parse: func(text string) (Listener, error) {
 	name, address, _ := strings.Cut(text, "://")
@@ -52,13 +57,13 @@ func Listeners(v Values) ([]Listener, error) {
 		protocols[strings.TrimSpace(name)] = strings.TrimSpace(protocol)
 	}
 	for i, l := range all {
-		switch protocol := protocols[l.Name]; {
+		switch all[i].Protocol = protocols[l.Name]; {
 		case index(l.Name) != i:
 			return nil, fmt.Errorf("%s names %q twice", listeners.Name, l.Name)
-		case protocol == "":
+		case all[i].Protocol == "":
 			return nil, fmt.Errorf("listener %q has no protocol in %s", l.Name, protocolMap.Name)
-		case protocol != "PLAINTEXT":
-			return nil, fmt.Errorf("listener %q uses %q, but only PLAINTEXT is supported", l.Name, protocol)
+		case !slices.Contains(protocol.choices, all[i].Protocol):
+			return nil, fmt.Errorf("listener %q uses %q, which is none of %s", l.Name, all[i].Protocol, strings.Join(protocol.choices, ", "))
 		}
 	}
 	for _, advertised := range advertisedListeners.Of(v) {
@@ -76,12 +81,19 @@ func Listeners(v Values) ([]Listener, error) {
 
 // PeerListener returns the name of the listener, among all, at which brokers reach each other.
 func PeerListener(v Values, all []Listener) (string, error) {
-	name := strings.ToUpper(peerListener.Of(v))
-	switch i := slices.IndexFunc(all, func(l Listener) bool { return l.Name == cmp.Or(name, "PLAINTEXT") }); {
-	case i >= 0:
-		return all[i].Name, nil
-	case name == "":
+	setting := peerListener
+	_, byProtocol := v.Startup[peerProtocol.Name]
+	if peerListener.Of(v) == "" {
+		setting = peerProtocol
+	} else if byProtocol {
+		return "", fmt.Errorf("only one of %s and %s can be set", peerListener.Name, peerProtocol.Name)
+	}
+	name := strings.ToUpper(setting.Of(v))
+	switch {
+	case slices.ContainsFunc(all, func(l Listener) bool { return l.Name == name }):
+		return name, nil
+	case setting == peerProtocol && !byProtocol:
 		return all[0].Name, nil
 	}
-	return "", fmt.Errorf("%s is %q, which is not in %s", peerListener.Name, name, listeners.Name)
+	return "", fmt.Errorf("%s is %q, which is not in %s", setting.Name, name, listeners.Name)
 }

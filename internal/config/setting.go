@@ -27,10 +27,12 @@ const (
 	Long    Type = 5
 	Double  Type = 6
 	List    Type = 7
+	// Password is a string that clients are never told.
+	Password Type = 9
 )
 
 func (t Type) String() string {
-	return [...]string{Boolean: "boolean", String: "string", Int: "int", Short: "short", Long: "long", Double: "double", List: "list"}[t]
+	return [...]string{Boolean: "boolean", String: "string", Int: "int", Short: "short", Long: "long", Double: "double", List: "list", Password: "password"}[t]
 }
 
 // Scope says what a setting applies to.

@@ -38,7 +38,7 @@ func Startup(settings map[string]string) (Values, error) {
 	values := Values{Startup: make(map[string]string, len(settings))}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		text := strings.TrimSpace(settings[name])
-		switch d := Lookup(Broker, name); {
+		switch d := lookUpPrefixed(name); {
 		case d != nil:
 			text = d.tidy(text)
 			if err := d.Validate(text); err != nil {
@@ -46,8 +46,10 @@ func Startup(settings map[string]string) (Values, error) {
 			}
 		case strings.HasPrefix(name, "klamm."):
 			return Values{}, fmt.Errorf("unknown setting %q", name)
-		case name == "authorizer.class.name" && text != "":
-			return Values{}, fmt.Errorf("%s is set, but there is no authorizer: every client would be let in", name)
+		default:
+			if err := checkHonoured(name, text); err != nil {
+				return Values{}, err
+			}
 		}
 		values.Startup[name] = text
 	}

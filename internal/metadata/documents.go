@@ -16,6 +16,7 @@ import (
 //	latest_producer_id_block    the next free producer id
 //	config/brokers/ID           a broker's dynamic settings; id -1 for every broker's
 //	config/groups/ID            a group's settings, with its id in base64url
+//	config/users/NAME           User, with its name in base64url
 //	brokers/ids/ID              Broker
 //	brokers/topics/NAME         Topic
 //	brokers/topics/NAME/PAGE    up to 256 partitions
@@ -25,6 +26,7 @@ const (
 	producerIDsPath = "latest_producer_id_block"
 	configsPath     = "config/brokers/"
 	groupsPath      = "config/groups/"
+	usersPath       = "config/users/"
 	brokersPath     = "brokers/ids/"
 	topicsPath      = "brokers/topics/"
 )
@@ -97,8 +99,10 @@ func (im *Image) read(d Document) error {
 		err := json.Unmarshal(d.Value, &document)
 		im.setBrokerConfigs(document.Broker, document.Configs)
 		return err
-	case strings.HasPrefix(d.Path, groupsPath):
-		return im.readGroupConfigs(strings.TrimPrefix(d.Path, groupsPath), d.Value)
+	case im.groupConfigs.holds(d):
+		return im.groupConfigs.read(d)
+	case im.Users.holds(d):
+		return im.Users.read(d)
 	case strings.HasPrefix(d.Path, brokersPath) && d.Value == nil:
 		id, err := strconv.ParseInt(strings.TrimPrefix(d.Path, brokersPath), 10, 32)
 		im.removeBroker(int32(id))

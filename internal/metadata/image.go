@@ -26,10 +26,11 @@ type Image struct {
 	Controller Controller
 	// NextProducerID is the first id that no broker has reserved.
 	NextProducerID int64
+	Users          Collection[User]
 
 	brokers       map[int32]*Broker
 	brokerConfigs map[int32]map[string]string
-	groupConfigs  *immutable.Map[string, map[string]string]
+	groupConfigs  Collection[groupDocument]
 	topics        *immutable.Map[string, *Topic] // by topicKey
 	topicNames    *immutable.Map[uuid.UUID, string]
 	partitions    int
@@ -63,7 +64,8 @@ func (d Delta) BrokersChanged() bool { return !maps.Equal(d.Before.brokers, d.Af
 func Empty() *Image {
 	return &Image{
 		Controller:   Controller{ID: NoBroker},
-		groupConfigs: immutable.NewMap[string, map[string]string](hasher[string]{}),
+		Users:        newCollection[User](usersPath),
+		groupConfigs: newCollection[groupDocument](groupsPath),
 		topics:       immutable.NewMap[string, *Topic](hasher[string]{}),
 		topicNames:   immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),
 	}

@@ -23,8 +23,9 @@ type Client struct {
 	// the first call.
 	Local func(context.Context, kmsg.Request) kmsg.Response
 
-	self  int32
-	image func() *metadata.Image
+	self   int32
+	dialer Dialer
+	image  func() *metadata.Image
 
 	ctx  context.Context // ends at Close
 	stop context.CancelFunc
@@ -45,8 +46,8 @@ type pool struct {
 }
 
 // NewClient returns the client of a broker.
-func NewClient(self int32, image func() *metadata.Image) *Client {
-	c := &Client{self: self, image: image, pools: map[poolKey]*pool{}}
+func NewClient(self int32, dialer Dialer, image func() *metadata.Image) *Client {
+	c := &Client{self: self, dialer: dialer, image: image, pools: map[poolKey]*pool{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	return c
 }
@@ -71,7 +72,7 @@ func (c *Client) request(ctx context.Context, broker int32, req kmsg.Request) (k
 			return resp, err
 		}
 	}
-	conn, err := dial(ctx, c.ctx, c.image(), broker, callTimeout)
+	conn, err := c.dialer.dial(ctx, c.ctx, c.image(), broker, callTimeout)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ package peer
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl"
 
 	"github.com/klamm/klamm/internal/buffer"
 	"github.com/klamm/klamm/internal/metadata"
@@ -28,34 +30,48 @@ var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("klamm-broker"))
 // Conn is a connection to one broker. It takes one call at a time, and is of no use after an error.
 type Conn struct {
 	socket    net.Conn
+	tcp       net.Conn // below TLS, whose own Close may wait
 	clusterID string
 	id        int32
 	timeout   time.Duration
 	detach    func() bool
+
+	login    sasl.Mechanism
+	loggedIn bool
+	renewAt  time.Time // zero for never
 
 	correlation int32
 	request     []byte
 	response    *buffer.Buffer
 }
 
-// Dial connects to a broker of the image, and checks that the one who answers is that broker. Each call must be
-// answered within the timeout. The connection ends with ctx.
-func Dial(ctx context.Context, image *metadata.Image, id int32, timeout time.Duration) (*Conn, error) {
-	return dial(ctx, ctx, image, id, timeout)
+// Dialer is how this broker gets into the inter-broker listener of others. The zero value is for PLAINTEXT.
+type Dialer struct {
+	TLS   func(host string) *tls.Config
+	Login sasl.Mechanism
 }
 
-func dial(ctx, lifetime context.Context, image *metadata.Image, id int32, timeout time.Duration) (*Conn, error) {
+// Dial connects to a broker of the image, and checks that the one who answers is that broker. Each call must be
+// answered within the timeout. The connection ends with ctx.
+func (d Dialer) Dial(ctx context.Context, image *metadata.Image, id int32, timeout time.Duration) (*Conn, error) {
+	return d.dial(ctx, ctx, image, id, timeout)
+}
+
+func (d Dialer) dial(ctx, lifetime context.Context, image *metadata.Image, id int32, timeout time.Duration) (*Conn, error) {
 	b := image.Broker(id)
 	if b == nil {
 		return nil, fmt.Errorf("broker %d is not registered", id)
 	}
 	e, _ := b.Endpoint(b.PeerListener)
-	dialer := net.Dialer{Timeout: timeout}
-	socket, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(cmp.Or(e.Host, "localhost"), strconv.Itoa(int(e.Port))))
+	dialer, host := net.Dialer{Timeout: timeout}, cmp.Or(e.Host, "localhost")
+	socket, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, strconv.Itoa(int(e.Port))))
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket, clusterID: image.Cluster.ID, id: id, timeout: timeout}
+	c := &Conn{socket: socket, tcp: socket, clusterID: image.Cluster.ID, id: id, timeout: timeout, login: d.Login}
+	if d.TLS != nil {
+		c.socket = tls.Client(socket, d.TLS(host))
+	}
 	c.detach = context.AfterFunc(lifetime, c.abort)
 	defer context.AfterFunc(ctx, c.abort)()
 	if _, err := c.Revision(); err != nil {
@@ -73,7 +89,7 @@ func (c *Conn) Close() {
 }
 
 // abort may be called during a call.
-func (c *Conn) abort() { _ = c.socket.Close() }
+func (c *Conn) abort() { _ = c.tcp.Close() }
 
 func (c *Conn) releaseResponse() {
 	if c.response != nil {
@@ -107,9 +123,16 @@ func (c *Conn) Idle(wait time.Duration) error {
 	return cmp.Or(err, errors.New("the broker sent bytes that nobody asked for"))
 }
 
-// call sends a flexible request that the broker may hold for a wait. The response's byte fields are valid until the
+// call sends a request that the broker may hold for a wait. The response's byte fields are valid until the
 // next call.
 func (c *Conn) call(req kmsg.Request, resp kmsg.Response, wait time.Duration, maxBytes int) error {
+	if err := c.logIn(); err != nil {
+		return err
+	}
+	return c.exchange(req, resp, wait, maxBytes)
+}
+
+func (c *Conn) exchange(req kmsg.Request, resp kmsg.Response, wait time.Duration, maxBytes int) error {
 	c.releaseResponse()
 	c.correlation++
 	c.request = formatter.AppendRequest(c.request[:0], req, c.correlation)
@@ -130,7 +153,7 @@ func (c *Conn) call(req kmsg.Request, resp kmsg.Response, wait time.Duration, ma
 		return err
 	}
 	body := kbin.Reader{Src: c.response.Bytes}
-	if req.Key() != kmsg.ApiVersions.Int16() { // its header never has tags
+	if req.IsFlexible() && req.Key() != kmsg.ApiVersions.Int16() { // its header never has tags
 		kmsg.SkipTags(&body)
 	}
 	return resp.ReadFrom(body.Src)
