@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/klamm/klamm/internal/auth"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/metadata/embedded"
@@ -18,8 +19,12 @@ const storeFile, sharedStoreFile = "metadata.db", "cluster.db"
 // openStore is the one place that knows which store a broker has.
 func (b *broker) openStore(ctx context.Context) (metadata.Session, error) {
 	if connect := config.ZooKeeper.Of(b.settings); connect != "" {
+		client, err := auth.NewZooKeeperClient(b.settings, b.logger)
+		if err != nil {
+			return nil, err
+		}
 		session, err := zookeeper.Open(ctx, zookeeper.Options{
-			Connect: connect, Logger: b.logger,
+			Connect: connect, Logger: b.logger, Security: zookeeper.Security(client),
 			SessionTimeout: config.ZooKeeperSession.Of(b.settings), ConnectTimeout: config.ZooKeeperConnect.Of(b.settings),
 		})
 		if err != nil {

@@ -3,7 +3,6 @@ package auth
 import (
 	"cmp"
 	"crypto/x509"
-	"crypto/x509/pkix"
 	"encoding/asn1"
 	"fmt"
 	"regexp"
@@ -45,9 +44,13 @@ func (a attribute) String() string {
 	if _, err := asn1.Unmarshal(a.Value.FullBytes, &text); err != nil || keywords[a.Type.String()] == "" {
 		return fmt.Sprintf("%s=#%x", cmp.Or(keywords[a.Type.String()], a.Type.String()), a.Value.FullBytes)
 	}
-	escaped := strings.TrimPrefix(pkix.Name{CommonName: text}.String(), "CN=")
-	return keywords[a.Type.String()] + "=" + strings.ReplaceAll(escaped, "=", `\=`)
+	return keywords[a.Type.String()] + "=" + special.ReplaceAllStringFunc(text, func(signs string) string {
+		return strings.ReplaceAll(`\`+strings.Join(strings.Split(signs, ""), `\`), "\x00", "00")
+	})
 }
+
+// special is what Java escapes, which is more than the RFC asks for.
+var special = regexp.MustCompile(`[,=+<>#;"\\\x00]|^[ \r]+|[ \r]+$`)
 
 // principalRules is ssl.principal.mapping.rules. The first rule that matches a whole subject gives the name.
 type principalRules []principalRule

@@ -37,7 +37,7 @@ func (s *Listener) setUpTLS(withClientAuth bool, logger *slog.Logger) (err error
 		c.Certificates, c.ClientCAs = []tls.Certificate{*identity}, authorities
 		return c, nil
 	}}
-	return restrict(base, v)
+	return restrict(base, v, config.TLSVersions, config.CipherSuites)
 }
 
 func storeOf(settings config.StoreSettings, v config.Values) keys.Store {
@@ -45,8 +45,8 @@ func storeOf(settings config.StoreSettings, v config.Values) keys.Store {
 }
 
 // restrict applies the settings for versions and cipher suites. Go cannot pick among the suites of TLS 1.3.
-func restrict(c *tls.Config, v config.Values) error {
-	versions, names := config.TLSVersions.Of(v), config.CipherSuites.Of(v)
+func restrict(c *tls.Config, v config.Values, enabled, suites config.Setting[[]string]) error {
+	versions, names := enabled.Of(v), suites.Of(v)
 	older, newer := slices.Contains(versions, "TLSv1.2"), slices.Contains(versions, "TLSv1.3")
 	if len(names) > 0 {
 		named, offered := 0, 0 // of TLS 1.3
@@ -62,13 +62,13 @@ func restrict(c *tls.Config, v config.Values) error {
 			}
 		}
 		if older, newer = older && len(c.CipherSuites) > 0, newer && named > 0; newer && named < offered {
-			return fmt.Errorf("%s must name all %d suites of TLS 1.3, or none", config.CipherSuites.Name, offered)
+			return fmt.Errorf("%s must name all %d suites of TLS 1.3, or none", suites.Name, offered)
 		}
 	}
 	c.MinVersion, c.MaxVersion = tls.VersionTLS12, tls.VersionTLS13
 	switch {
 	case !older && !newer:
-		return errors.New(config.TLSVersions.Name + " and " + config.CipherSuites.Name + " leave nothing that is safe to use")
+		return errors.New(enabled.Name + " and " + suites.Name + " leave nothing that is safe to use")
 	case !older:
 		c.MinVersion = tls.VersionTLS13
 	case !newer:

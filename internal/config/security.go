@@ -75,6 +75,8 @@ func checkHonoured(name, text string) error {
 // builtIn lists the values that name what Klamm does anyway.
 var builtIn = map[string][]string{
 	"ssl.trustmanager.algorithm": {"PKIX"},
+	"zookeeper.ssl.crl.enable":   {"false"},
+	"zookeeper.ssl.ocsp.enable":  {"false"},
 	"principal.builder.class":    {"org.apache.kafka.common.security.authenticator.DefaultKafkaPrincipalBuilder"},
 	"sasl.server.callback.handler.class": {
 		"org.apache.kafka.common.security.oauthbearer.OAuthBearerValidatorCallbackHandler",

@@ -5,6 +5,7 @@
 package zktest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,13 @@ func Serve(t testing.TB, servers int) *Ensemble {
 }
 
 // Start starts an ensemble, and waits until every server serves.
-func Start(servers int) (*Ensemble, error) {
+func Start(servers int) (*Ensemble, error) { return StartTLS(servers, nil) }
+
+// TLS is the files of servers that demand a client's certificate. Their names end in .pem, .p12 or .jks.
+type TLS struct{ KeyStore, TrustStore, Password string }
+
+// StartTLS is like [Start]. Unless the stores are nil, each server has a second port, with TLS.
+func StartTLS(servers int, stores *TLS) (*Ensemble, error) {
 	if _, err := os.Stat(proctest.InTools("zookeeper")); err != nil {
 		return nil, fmt.Errorf("ZooKeeper is missing (%s): %w", proctest.InstallHint, err)
 	}
@@ -60,7 +67,7 @@ func Start(servers int) (*Ensemble, error) {
 		return nil, err
 	}
 	e := &Ensemble{dir: dir}
-	if err = e.configure(servers); err == nil {
+	if err = e.configure(servers, stores); err == nil {
 		err = e.Start()
 	}
 	if err != nil {
@@ -69,12 +76,12 @@ func Start(servers int) (*Ensemble, error) {
 	return e, nil
 }
 
-func (e *Ensemble) configure(servers int) error {
-	addrs, err := proctest.FreeAddrs(3 * servers)
+func (e *Ensemble) configure(servers int, stores *TLS) error {
+	addrs, err := proctest.FreeAddrs(4 * servers)
 	if err != nil {
 		return err
 	}
-	clients, peers := addrs[:servers], addrs[servers:]
+	clients, secure, peers := addrs[:servers], addrs[servers:2*servers], addrs[2*servers:]
 	common := fmt.Sprintf("tickTime=200\ninitLimit=100\nsyncLimit=10\nminSessionTimeout=%d\nmaxSessionTimeout=%d\n"+
 		"maxClientCnxns=0\nadmin.enableServer=false\npreAllocSize=1024\nclientPortAddress=127.0.0.1\n",
 		MinSessionTimeout.Milliseconds(), MaxSessionTimeout.Milliseconds())
@@ -85,6 +92,13 @@ func (e *Ensemble) configure(servers int) error {
 		s := &Server{Addr: addr, dir: filepath.Join(e.dir, fmt.Sprint(i+1))}
 		e.Servers = append(e.Servers, s)
 		config := fmt.Appendf(nil, "%sdataDir=%s\nclientPort=%s\n", common, s.dir, port(addr))
+		if stores != nil {
+			s.TLSAddr = secure[i]
+			config = fmt.Appendf(config, "secureClientPortAddress=127.0.0.1\nsecureClientPort=%s\n"+
+				"serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory\n"+
+				"ssl.keyStore.location=%s\nssl.trustStore.location=%s\nssl.keyStore.password=%s\nssl.trustStore.password=%[4]s\n",
+				port(s.TLSAddr), stores.KeyStore, stores.TrustStore, stores.Password)
+		}
 		if err := errors.Join(
 			os.Mkdir(s.dir, 0o755),
 			os.WriteFile(filepath.Join(s.dir, "myid"), fmt.Append(nil, i+1), 0o644),
@@ -98,11 +112,11 @@ func (e *Ensemble) configure(servers int) error {
 
 func port(addr string) string { return addr[strings.LastIndexByte(addr, ':')+1:] }
 
-// Connect returns the servers' addresses, as a broker is given them.
+// Connect returns the servers' addresses, as a broker is given them: those with TLS, if they have it.
 func (e *Ensemble) Connect() string {
 	var addrs []string
 	for _, s := range e.Servers {
-		addrs = append(addrs, s.Addr)
+		addrs = append(addrs, cmp.Or(s.TLSAddr, s.Addr))
 	}
 	return strings.Join(addrs, ",")
 }
@@ -138,6 +152,7 @@ func (e *Ensemble) Close() error {
 // Server is one ZooKeeper process at a time, always on the same ports and data.
 type Server struct {
 	Addr    string
+	TLSAddr string // empty without TLS
 	dir     string
 	process *proctest.Process // nil before the first start
 }

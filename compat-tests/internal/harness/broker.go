@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // startTimeout is generous because Kafka starts slowly on a busy machine.
@@ -50,6 +52,7 @@ type Broker struct {
 	ReadyAfter time.Duration
 
 	launcher launcher
+	login    []kgo.Opt
 	folder   string     // holds DataDir; removed by Close
 	runs     []*Process // oldest first
 	down     bool       // by Stop or Kill

@@ -25,6 +25,9 @@ type ClusterOptions struct {
 	ZooKeepers int               // 0 for 1; Kafka has none
 	Chroot     string            // such as "/a/b"
 	Settings   map[string]string // of every broker
+
+	ZooKeeperTLS *zktest.TLS // nil for none
+	Login        []kgo.Opt   // what every client needs to get in
 }
 
 // Cluster is Klamm processes on a real ZooKeeper, or nodes of the real Kafka that are all both broker and controller.
@@ -55,7 +58,7 @@ func (c *Cluster) prepare(options ClusterOptions) (err error) {
 	each := Options{Kind: c.Kind, Settings: options.Settings}
 	if c.Kind == Kafka {
 		each.quorum, err = newKafkaQuorum(ids...)
-	} else if c.ZooKeeper, err = zktest.Start(cmp.Or(options.ZooKeepers, 1)); err == nil {
+	} else if c.ZooKeeper, err = zktest.StartTLS(cmp.Or(options.ZooKeepers, 1), options.ZooKeeperTLS); err == nil {
 		each.ZooKeeper = c.ZooKeeper.Connect() + options.Chroot
 	}
 	if err != nil {
@@ -66,6 +69,7 @@ func (c *Cluster) prepare(options ClusterOptions) (err error) {
 		if err != nil {
 			return err
 		}
+		b.login = options.Login
 		c.Brokers = append(c.Brokers, b)
 	}
 	return nil
@@ -179,7 +183,7 @@ func (c *Cluster) Await(ctx context.Context, topics []string, check func(*kmsg.M
 
 // Metadata asks this broker, and no other, about the topics; nil stands for all.
 func (b *Broker) Metadata(ctx context.Context, topics []string) (*kmsg.MetadataResponse, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(b.Addr), kgo.RequestRetries(0))
+	client, err := kgo.NewClient(append(slices.Clip(b.login), kgo.SeedBrokers(b.Addr), kgo.RequestRetries(0))...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -78,7 +79,7 @@ func ServeCluster(t testing.TB, options ClusterOptions) *Cluster {
 // Client returns a franz-go client of the cluster, which is closed with the test.
 func (c *Cluster) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	t.Helper()
-	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(c.Addrs()...))...)
+	client, err := kgo.NewClient(append(slices.Concat(c.Brokers[0].login, options), kgo.SeedBrokers(c.Addrs()...))...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto"
+	"crypto/sha1"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
@@ -46,10 +47,7 @@ func (s Store) Identity() (*tls.Certificate, error) {
 	if err != nil || !hasKey {
 		return nil, s.explain(cmp.Or(err, errors.New("it holds no private key")))
 	}
-	own := slices.IndexFunc(c.chain, func(cert *x509.Certificate) bool {
-		key, ok := cert.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
-		return ok && key.Equal(signer.Public())
-	})
+	own := indexOfOwn(c.chain, signer)
 	if own < 0 {
 		return nil, s.explain(errors.New("it holds no certificate for its key"))
 	}
@@ -58,6 +56,13 @@ func (s Store) Identity() (*tls.Certificate, error) {
 		identity.Certificate = append(identity.Certificate, cert.Raw)
 	}
 	return identity, nil
+}
+
+func indexOfOwn(certs []*x509.Certificate, signer crypto.Signer) int {
+	return slices.IndexFunc(certs, func(cert *x509.Certificate) bool {
+		key, ok := cert.PublicKey.(interface{ Equal(crypto.PublicKey) bool })
+		return ok && key.Equal(signer.Public())
+	})
 }
 
 // issuerOf picks a chain from certificates in any order, of which some may be there only to be trusted.
@@ -113,7 +118,7 @@ func (s Store) read(wantKey bool) (c contents, err error) {
 		c.key, first, c.chain, err = pkcs12.DecodeChain(data, s.Password)
 		c.chain = append(c.chain, first)
 	default:
-		c.trusted, err = pkcs12.DecodeTrustStore(data, s.Password)
+		c.trusted, err = trustedInPKCS12(data, s.Password)
 	}
 	return c, err
 }
@@ -149,6 +154,11 @@ func (s Store) readPEM(text string, wantKey bool) (c contents, _ error) {
 }
 
 func (s Store) readJKS(data []byte, wantKey bool) (c contents, err error) {
+	if body := len(data) - sha1.Size; !wantKey && s.Password == "" && body > 0 {
+		// Java reads a trust store unchecked if it has no password. The library cannot, so it gets the sum that it expects.
+		sum := sha1.Sum(append([]byte("Mighty Aphrodite"), data[:body]...))
+		copy(data[body:], sum[:])
+	}
 	store := keystore.New(keystore.WithOrderedAliases())
 	if err := store.Load(bytes.NewReader(data), []byte(s.Password)); err != nil {
 		return c, fmt.Errorf("the password is wrong or missing, or the file is damaged: %w", err)
@@ -156,6 +166,8 @@ func (s Store) readJKS(data []byte, wantKey bool) (c contents, err error) {
 	for _, alias := range store.Aliases() {
 		if trusted, notOne := store.GetTrustedCertificateEntry(alias); notOne == nil {
 			err = errors.Join(err, add(&c.trusted, trusted.Certificate.Content))
+		} else if chain, _ := store.GetPrivateKeyEntryCertificateChain(alias); !wantKey && len(chain) > 0 {
+			err = errors.Join(err, add(&c.trusted, chain[0].Content)) // Java trusts a key's own certificate, and not its issuers
 		} else if wantKey && c.key == nil {
 			entry, keyErr := store.GetPrivateKeyEntry(alias, []byte(cmp.Or(s.KeyPassword, s.Password)))
 			if keyErr == nil {

@@ -63,7 +63,7 @@ func run[T any](ctx context.Context, l *link, operation func(call) (T, error)) (
 }
 
 func connectionLost(err error) bool {
-	for _, lost := range []error{zk.ErrConnectionClosed, zk.ErrClosing, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved} {
+	for _, lost := range []error{zk.ErrConnectionClosed, zk.ErrClosing, zk.ErrNoServer, zk.ErrSessionExpired, zk.ErrSessionMoved, net.ErrClosed} {
 		if errors.Is(err, lost) {
 			return true
 		}

@@ -27,6 +27,10 @@ type client struct {
 	ctx    context.Context // ends when the client is retired
 	retire context.CancelFunc
 
+	// The link's lock guards these.
+	loggedIn bool
+	losses   int // of connections
+
 	// These belong to the library's connecting goroutine.
 	servers   []string
 	turn      int
@@ -85,7 +89,13 @@ func (c *client) dial(_, server string, _ time.Duration) (net.Conn, error) {
 		c.link.failed(c, err)
 		return nil, err
 	}
-	c.link.failed(c, fmt.Errorf("%s takes connections but grants no session", server))
+	secured, err := c.link.security.handshake(c.ctx, socket, server, patience)
+	if err != nil {
+		_ = socket.Close()
+		c.link.failed(c, err)
+		return nil, err
+	}
+	c.link.failed(c, fmt.Errorf("%s takes connections but grants no session; %s", server, c.link.security.whyNoSession()))
 	closeSocket := func() { _ = socket.Close() }
 	c.handshake = time.AfterFunc(patience, closeSocket)
 	forget := context.AfterFunc(c.ctx, closeSocket)
@@ -93,7 +103,7 @@ func (c *client) dial(_, server string, _ time.Duration) (net.Conn, error) {
 		forget()
 		closeSocket()
 	}
-	return socket, nil
+	return secured, nil
 }
 
 // dialAny tries a name's addresses in random order, since one name may stand for a whole ensemble.

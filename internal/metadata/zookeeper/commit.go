@@ -110,7 +110,7 @@ func (w *writer) request(c call, from, to head) (ops []any, noticeBytes int, err
 	if err != nil {
 		return nil, 0, err
 	}
-	notice := &zk.CreateRequest{Path: w.noticePath(to.Revision), Data: encodeNotice(w.commit, to.Token, from.Token), Acl: openACL}
+	notice := &zk.CreateRequest{Path: w.noticePath(to.Revision), Data: encodeNotice(w.commit, to.Token, from.Token), Acl: w.acl}
 	ops = append([]any{&zk.SetDataRequest{Path: w.path(revisionNode), Data: encode(to), Version: from.version}, notice}, writes...)
 	if requestBytes(ops) > maxRequestBytes && len(notice.Data) <= maxNoticeBytes {
 		notice.Data = compress(notice.Data)
@@ -159,7 +159,7 @@ func (w *writer) documentOps(c call) ([]any, error) {
 		}
 		switch needed := n.value != nil || n.hasData && !n.written || n.children > 0; {
 		case needed && !n.exists:
-			writes = append(writes, &zk.CreateRequest{Path: w.path(path), Data: n.value, Acl: openACL})
+			writes = append(writes, &zk.CreateRequest{Path: w.path(path), Data: n.value, Acl: w.acl})
 			parent.children++
 		case needed && n.written:
 			writes = append(writes, &zk.SetDataRequest{Path: w.path(path), Data: n.value, Version: -1})

@@ -7,4 +7,6 @@
 //
 // A commit is one Multi that sets revision if its version is unchanged, writes the documents and adds a notice.
 // Readers watch revision and follow the notices. One that finds them pruned loads every document.
+//
+// With Security.SetACL, CHROOT/klamm and all below it are for the brokers' identity alone.
 package zookeeper

@@ -3,6 +3,7 @@ package zookeeper
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ var errClosed = errors.New("the session is closed")
 type link struct {
 	servers   []string
 	requested time.Duration
+	security  Security
 	granted   atomic.Int64 // the session timeout, as a time.Duration
 	logger    *slog.Logger
 	changed   signal // fires when up changes
@@ -29,8 +31,8 @@ type link struct {
 	failure error       // why it is not up
 }
 
-func newLink(servers []string, timeout time.Duration, logger *slog.Logger) (*link, error) {
-	l := &link{servers: servers, requested: timeout, logger: logger, failure: errors.New("no server has answered")}
+func newLink(servers []string, timeout time.Duration, security Security, logger *slog.Logger) (*link, error) {
+	l := &link{servers: servers, requested: timeout, security: security, logger: logger, failure: errors.New("no server has answered")}
 	l.granted.Store(int64(timeout))
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -80,9 +82,32 @@ func (l *link) failed(c *client, err error) {
 func (l *link) connected(c *client, server string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c != l.client {
-		return
+	switch {
+	case c != l.client:
+	case l.security.User == "" || c.loggedIn:
+		l.markUp(server)
+	default:
+		go l.logIn(c, server, c.losses)
 	}
+}
+
+// logIn holds calls back until a client has given its password. From then on the library gives it first on each
+// new connection.
+func (l *link) logIn(c *client, server string, losses int) {
+	err := c.conn.AddAuth("digest", []byte(l.security.User+":"+l.security.Password))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case c != l.client || c.losses != losses: // the next connection tries again
+	case err != nil:
+		l.failure = fmt.Errorf("%s does not take a digest login: %w", server, err)
+	default:
+		c.loggedIn = true
+		l.markUp(server)
+	}
+}
+
+func (l *link) markUp(server string) {
 	if !l.lostAt.IsZero() {
 		l.logger.Info("ZooKeeper is back", "server", server,
 			"after", time.Since(l.lostAt).Round(time.Millisecond), "same_session", l.giveUp != nil)
@@ -95,7 +120,7 @@ func (l *link) connected(c *client, server string) {
 func (l *link) disconnected(c *client, server string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if c != l.client || !l.up {
+	if c.losses++; c != l.client || !l.up {
 		return
 	}
 	l.logger.Warn("lost ZooKeeper; reconnecting", "server", server)

@@ -40,7 +40,7 @@ func (s *Session) touch(c call, path string) error {
 		if _, err := s.head(c, false); err != nil { // another store's brokers must not see this run
 			return err
 		}
-		_, err = c.Multi(append(ops, &zk.CreateRequest{Path: path, Acl: openACL, Flags: zk.FlagEphemeral})...)
+		_, err = c.Multi(append(ops, &zk.CreateRequest{Path: path, Acl: s.acl, Flags: zk.FlagEphemeral})...)
 		if raced := errors.Is(err, zk.ErrNodeExists) || len(ops) > 0 && errors.Is(err, zk.ErrNoNode); !raced {
 			return err
 		}

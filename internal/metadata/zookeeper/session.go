@@ -31,8 +31,6 @@ const (
 	liveNode     = "live"
 )
 
-var openACL = zk.WorldACL(zk.PermAll)
-
 // Options says how to reach ZooKeeper.
 type Options struct {
 	// Connect is HOST[:PORT][,HOST[:PORT]...][/chroot]. The port is 2181 by default.
@@ -41,6 +39,7 @@ type Options struct {
 	SessionTimeout time.Duration
 	// ConnectTimeout is how long Open keeps trying, 30 s by default.
 	ConnectTimeout time.Duration
+	Security       Security
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -50,6 +49,7 @@ type Options struct {
 type Session struct {
 	link   *link
 	root   string
+	acl    []zk.ACL // of new znodes; fixed once Open returns
 	logger *slog.Logger
 
 	history  history
@@ -75,7 +75,10 @@ func Open(ctx context.Context, o Options) (*Session, error) {
 		return nil, fmt.Errorf("the ZooKeeper session timeout %v is not from 1 to %d ms", timeout, math.MaxInt32)
 	}
 	s := &Session{root: chroot + "/klamm", logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), pruneNow: make(chan struct{}, 1)}
-	if s.link, err = newLink(servers, timeout, s.logger); err != nil {
+	if s.acl = openACL; o.Security.SetACL {
+		s.acl = creatorACL
+	}
+	if s.link, err = newLink(servers, timeout, o.Security, s.logger); err != nil {
 		return nil, err
 	}
 	if err := s.start(ctx, o); err != nil {
@@ -115,8 +118,11 @@ func (s *Session) start(ctx context.Context, o Options) error {
 			"giving_up_in", time.Until(deadline).Round(100*time.Millisecond))
 	}
 	first, err := run(ctx, s.link, s.prepare)
+	if err == nil {
+		s.acl, err = run(ctx, s.link, s.secure)
+	}
 	if err != nil {
-		return fmt.Errorf("opening %s in ZooKeeper: %w", s.root, err)
+		return explain("opening "+s.root+" in", err)
 	}
 	s.history.accept(first)
 	return nil
@@ -128,9 +134,13 @@ func (s *Session) prepare(c call) (head, error) {
 		return head{}, err
 	}
 	for _, path := range append(parents(s.root), s.root) {
+		acl := openACL // others may share the chroot
+		if path == s.root {
+			acl = s.acl
+		}
 		exists, _, err := c.Exists(path) // we may lack the right to create what is already there
 		if err == nil && !exists {
-			_, err = c.Create(path, nil, 0, openACL)
+			_, err = c.Create(path, nil, 0, acl)
 		}
 		if err != nil && !errors.Is(err, zk.ErrNodeExists) {
 			return head{}, fmt.Errorf("making %s: %w", path, err)
@@ -139,9 +149,9 @@ func (s *Session) prepare(c call) (head, error) {
 	_, root, err := c.Exists(s.root)
 	if err == nil && root.NumChildren == 0 {
 		_, err = c.Multi(
-			&zk.CreateRequest{Path: s.path(revisionNode), Data: encode(head{Store: newToken()}), Acl: openACL},
-			&zk.CreateRequest{Path: s.path(noticesNode), Acl: openACL},
-			&zk.CreateRequest{Path: s.path(liveNode), Acl: openACL})
+			&zk.CreateRequest{Path: s.path(revisionNode), Data: encode(head{Store: newToken()}), Acl: s.acl},
+			&zk.CreateRequest{Path: s.path(noticesNode), Acl: s.acl},
+			&zk.CreateRequest{Path: s.path(liveNode), Acl: s.acl})
 	}
 	if err != nil && !errors.Is(err, zk.ErrNodeExists) {
 		return head{}, err
@@ -189,5 +199,5 @@ func explain(doing string, err error) error {
 	if err == nil || errors.Is(err, metadata.ErrConflict) || errors.Is(err, metadata.ErrReplaced) {
 		return err
 	}
-	return fmt.Errorf("%s ZooKeeper: %w", doing, err)
+	return fmt.Errorf("%s ZooKeeper: %w", doing, explainDenial(err))
 }
