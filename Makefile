@@ -121,7 +121,7 @@ lint-javascript: .tools/kafkajs
 	cd $< && node_modules/.bin/eslint && node_modules/.bin/tsc
 
 tools: .tools/kafka .tools/java .tools/zookeeper
-	@$(INSTALL) kcat jdk curl
+	@$(INSTALL) kcat jdk curl openssl
 
 linter: $(LINTER_STAMP)
 

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -11,17 +10,19 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/klamm/klamm"
+	"github.com/klamm/klamm/internal/config"
 )
 
 func devCommand() *cobra.Command {
 	var c klamm.Config
 	var port uint16
+	var security devSecurity
 	var topics, overrides []string
 	cmd := &cobra.Command{
 		Use:     "dev",
 		Short:   "Run a throwaway cluster in one process",
 		Long:    "Run a cluster of real brokers in one process, with no ZooKeeper. Its data goes when it stops, unless --data-dir is given.",
-		Example: "  klamm dev --brokers 3 --topic orders:6:3",
+		Example: "  klamm dev --brokers 3 --topic orders:6:3\n  klamm dev --tls --user alice:secret",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if c.Brokers < 1 {
@@ -30,8 +31,10 @@ func devCommand() *cobra.Command {
 			if c.Settings, err = readSettings(nil, overrides); err != nil {
 				return err
 			}
-			if _, set := c.Settings["listeners"]; !set || cmd.Flags().Changed("port") {
-				c.Listen = net.JoinHostPort("localhost", strconv.Itoa(int(port)))
+			if _, set := c.Settings["listeners"]; set && security.protocol() != config.Plaintext {
+				return errors.New("--tls and --user set up the listener, so listeners cannot be overridden too")
+			} else if !set || cmd.Flags().Changed("port") {
+				c.Settings["listeners"] = fmt.Sprintf("%s://localhost:%d", security.protocol(), port)
 			}
 			for _, text := range topics {
 				t, err := parseTopic(text)
@@ -46,12 +49,17 @@ func devCommand() *cobra.Command {
 				}
 				defer func() { err = errors.Join(err, os.RemoveAll(c.DataDir)) }()
 			}
-			return run(cmd, c)
+			if err := security.apply(c.Settings, c.DataDir); err != nil {
+				return err
+			}
+			return run(cmd, c, security.clientSettings)
 		},
 	}
 	cmd.Flags().IntVar(&c.Brokers, "brokers", 1, "run `N` brokers, with ids from 1")
 	cmd.Flags().Uint16Var(&port, "port", 9092, "listen on `PORT` and those after it; 0 picks free ones")
 	cmd.Flags().StringArrayVar(&topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]`; may be repeated")
+	cmd.Flags().BoolVar(&security.tls, "tls", false, "use TLS, with a throwaway authority")
+	cmd.Flags().StringArrayVar(&security.users, "user", nil, "demand a login with PLAIN or SCRAM, and add the user `NAME:PASSWORD`; may be repeated")
 	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR`")
 	cmd.Flags().StringVar(&c.HTTP, "http", "localhost:8092", "serve /metrics, /healthz and /readyz on `HOST:PORT`; empty for none")
 	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value` on every broker; may be repeated")

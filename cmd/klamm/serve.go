@@ -49,7 +49,7 @@ func serveCommand() *cobra.Command {
 				}
 				c.Settings[config.ZooKeeper.Name] = zookeeper
 			}
-			return run(cmd, c)
+			return run(cmd, c, nil)
 		},
 	}
 	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR` (default ./klamm-data)")
@@ -71,15 +71,15 @@ func readSettings(files, overrides []string) (settings map[string]string, err er
 	for _, override := range overrides {
 		name, value, ok := strings.Cut(override, "=")
 		if name = strings.TrimSpace(name); !ok || name == "" {
-			return nil, fmt.Errorf("--override takes key=value, not %q", override)
+			return nil, fmt.Errorf("--override takes key=value, not %q", name)
 		}
 		settings[name] = value
 	}
 	return settings, nil
 }
 
-// run serves until SIGINT or SIGTERM. A second signal ends the process at once.
-func run(cmd *cobra.Command, c klamm.Config) error {
+// run serves until SIGINT or SIGTERM. A second signal ends the process at once. Advice, if any, follows the ready line.
+func run(cmd *cobra.Command, c klamm.Config, advice func(addrs []string) string) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	c.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
@@ -87,7 +87,11 @@ func run(cmd *cobra.Command, c klamm.Config) error {
 	if err != nil {
 		return err
 	}
-	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "klamm ready on", strings.Join(cluster.Addrs(), ",")) // nobody need be reading
+	ready := "klamm ready on " + strings.Join(cluster.Addrs(), ",") + "\n"
+	if advice != nil {
+		ready += advice(cluster.Addrs())
+	}
+	_, _ = fmt.Fprint(cmd.OutOrStdout(), ready) // nobody need be reading
 	select {
 	case <-ctx.Done():
 	case err = <-cluster.Failed():

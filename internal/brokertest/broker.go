@@ -39,9 +39,11 @@ func Start(t testing.TB, settings map[string]string) *Broker {
 
 func (b *Broker) start() {
 	b.t.Helper()
-	cluster, err := klamm.Start(b.t.Context(), klamm.Config{
-		DataDir: b.Dir, Listen: "127.0.0.1:0", Settings: b.settings, Logger: slog.New(slog.NewTextHandler(&b.log, nil)),
-	})
+	config := klamm.Config{DataDir: b.Dir, Settings: b.settings, Logger: slog.New(slog.NewTextHandler(&b.log, nil))}
+	if b.settings["listeners"] == "" {
+		config.Listen = "127.0.0.1:0"
+	}
+	cluster, err := klamm.Start(b.t.Context(), config)
 	if err != nil {
 		b.t.Fatalf("starting the broker: %v", err)
 	}

@@ -15,6 +15,27 @@ import (
 	"strings"
 )
 
+// Kafka's login modules.
+const (
+	Plain       = "org.apache.kafka.common.security.plain.PlainLoginModule"
+	Scram       = "org.apache.kafka.common.security.scram.ScramLoginModule"
+	OAuthBearer = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule"
+)
+
+// Format writes an entry, given each option's name and then its value.
+func Format(module string, options ...string) string {
+	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace
+	text := module + " required"
+	for pair := range slices.Chunk(options, 2) {
+		name := pair[0]
+		if !bareName.MatchString(name) {
+			name = `"` + quote(name) + `"`
+		}
+		text += fmt.Sprintf(` %s="%s"`, name, quote(pair[1]))
+	}
+	return text + ";"
+}
+
 // Entry is one login module.
 type Entry struct {
 	Module  string // without its package
@@ -57,9 +78,10 @@ func ParseFile(text string) (map[string][]Entry, error) {
 }
 
 var (
-	blank   = regexp.MustCompile(`^(?:[\s\x{feff}]+|//.*|/\*(?s:.*?)\*/)*`)
-	token   = regexp.MustCompile(`^(?:[{};=]|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[^\s{};="']+)`)
-	escaped = regexp.MustCompile(`\\.`)
+	blank    = regexp.MustCompile(`^(?:[\s\x{feff}]+|//.*|/\*(?s:.*?)\*/)*`)
+	token    = regexp.MustCompile(`^(?:[{};=]|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|[^\s{};="']+)`)
+	bareName = regexp.MustCompile(`^[\w-]+$`)
+	escaped  = regexp.MustCompile(`\\.`)
 )
 
 // parser has no token at the end of the text, and after an error.
