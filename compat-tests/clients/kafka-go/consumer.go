@@ -85,7 +85,8 @@ func (c *consumer) forward(next func(context.Context) (kafka.Message, error)) (p
 				errorLogger("reading: %v", err) // the Reader carries on
 				continue
 			}
-			record := protocol.Record{Topic: m.Topic, Partition: int32(m.Partition), Offset: m.Offset, Timestamp: m.Time.UnixMilli(), Key: m.Key, Value: m.Value}
+			record := protocol.Record{Topic: m.Topic, Partition: int32(m.Partition), Offset: m.Offset, Key: m.Key, Value: m.Value}
+			record.Timestamp = max(m.Time.UnixMilli(), -1) // the library gives the zero time for none
 			for _, h := range m.Headers {
 				record.Headers = append(record.Headers, protocol.Header(h))
 			}

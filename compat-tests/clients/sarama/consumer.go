@@ -70,7 +70,8 @@ func (c *consumer) forward(ctx context.Context, messages <-chan *sarama.Consumer
 }
 
 func toRecord(m *sarama.ConsumerMessage) protocol.Record {
-	record := protocol.Record{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp.UnixMilli(), Key: m.Key, Value: m.Value}
+	record := protocol.Record{Topic: m.Topic, Partition: m.Partition, Offset: m.Offset, Key: m.Key, Value: m.Value}
+	record.Timestamp = max(m.Timestamp.UnixMilli(), -1) // the library gives the zero time for none
 	for _, h := range m.Headers {
 		record.Headers = append(record.Headers, protocol.Header{Key: string(h.Key), Value: h.Value})
 	}
