@@ -41,7 +41,7 @@ func measurePerfTools(ctx context.Context, broker *harness.Broker) (sample, erro
 			{"ProducerPerformance", []string{"--record-size", "100", "--throughput", "-1"}, records + ` records sent, ([\d.]+) records/sec`, producerTool, producerToolCPU},
 			{"ConsumerPerformance", []string{"--group", topic}, `, 300\d{4}, ([\d.]+),`, consumerTool, consumerToolCPU},
 		} {
-			args := append(tool.args, "--bootstrap-server", broker.Addr, "--topic", topic, "--num-records", records)
+			args := append([]string{"--bootstrap-server", broker.Addr, "--topic", topic, "--num-records", records}, tool.args...)
 			var output harness.Output
 			c, err := costOf(broker, func() (err error) {
 				output, err = harness.JavaWith([]string{"-Xmx512m", "-Duser.language=en"}, "org.apache.kafka.tools."+tool.class, args...).Run(ctx)

@@ -14,7 +14,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/internal/batch"
@@ -153,7 +152,7 @@ func (p *rawProducer) produce(most int) (int, error) {
 		for i := range resp.Topics[0].Partitions {
 			answer := &resp.Topics[0].Partitions[i]
 			if answer.ErrorCode != 0 || answer.BaseOffset != p.ends[answer.Partition] {
-				return fmt.Errorf("offset %d came where %d was due, with error %v", answer.BaseOffset, p.ends[answer.Partition], kerr.ErrorForCode(answer.ErrorCode))
+				return fmt.Errorf("offset %d came where %d was due, with error code %d", answer.BaseOffset, p.ends[answer.Partition], answer.ErrorCode)
 			}
 			p.ends[answer.Partition] += p.records
 		}
@@ -186,7 +185,7 @@ func (c *rawConn) receiveBatches(offset int64, checkCRC bool) (size int, _ error
 		offset, size = b.LastOffset()+1, size+len(b)
 	}
 	if size == 0 {
-		return 0, fmt.Errorf("no batch at offset %d, and error %v", offset, kerr.ErrorForCode(answer.ErrorCode))
+		return 0, fmt.Errorf("no batch at offset %d, and error code %d", offset, answer.ErrorCode)
 	}
 	return size, nil
 }

@@ -26,7 +26,7 @@ var quickHeartbeats = map[string]string{
 
 func TestConsumerProtocolSharesATopicAmongThreeLibrariesThroughABrokersKill(t *testing.T) {
 	all := libraries(t)
-	onOneAndThree(t, quickHeartbeats, func(t *testing.T, c cluster) {
+	onOneAndThree(t, quickHeartbeats, func(_ *testing.T, c cluster) {
 		g := newGroup(c)
 		for _, l := range all {
 			g.join(l, "consumer")
@@ -44,7 +44,7 @@ func TestConsumerProtocolSharesATopicAmongThreeLibrariesThroughABrokersKill(t *t
 
 func TestConsumerProtocolIsAdoptedAndGivenUpByALiveGroup(t *testing.T) {
 	all := libraries(t)
-	onOneAndThree(t, quickHeartbeats, func(t *testing.T, c cluster) {
+	onOneAndThree(t, quickHeartbeats, func(_ *testing.T, c cluster) {
 		g := newGroup(c)
 		for _, l := range all {
 			g.join(l, "classic")

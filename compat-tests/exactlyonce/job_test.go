@@ -42,7 +42,7 @@ func copyThroughKills(t *testing.T, c cluster, l library) {
 	for _, victim := range []func() *harness.Broker{
 		func() *harness.Broker { return c.coordinator(c.admin.FindTxnCoordinators, "a") },
 		func() *harness.Broker { return c.coordinator(c.admin.FindGroupCoordinators, group) },
-		func() *harness.Broker { return c.controller() },
+		c.controller,
 	} {
 		for id, moment := range map[string]string{"a": "written", "b": "committed"} {
 			awaitNext(t, jobs[id], moment)

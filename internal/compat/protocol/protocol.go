@@ -87,7 +87,8 @@ const (
 	// Unset leaves a record's partition or timestamp to the library.
 	Unset = -1
 	// Latest and Earliest are the ends of a partition, in ListOffsets.
-	Latest, Earliest = -1, -2
+	Latest   = -1
+	Earliest = -2
 )
 
 // Request is a command. It carries only the fields that its Op uses.
