@@ -25,6 +25,7 @@ type broker struct {
 	listeners    []listener
 	peerListener string
 	dialer       peer.Dialer
+	connections  *wire.ConnectionLimits
 	member       *cluster.Member
 	handlers     *handlers.Handlers
 
@@ -35,6 +36,9 @@ type broker struct {
 func (b *broker) start(ctx context.Context) error {
 	// The ports come first, so that one in use stops the start before the disk is touched.
 	if err := b.listen(); err != nil {
+		return err
+	}
+	if err := b.limitConnections(ctx); err != nil {
 		return err
 	}
 	dir, store, err := b.openStorage(ctx)
@@ -159,7 +163,7 @@ func (b *broker) registration(dir *log.Dir) metadata.Broker {
 func (b *broker) serve(sources telemetry.Broker) {
 	apis := b.handlers.APIs()
 	server := wire.NewServer(wire.Options{
-		APIs: apis, Logger: b.logger, Hooks: b.measure(apis, sources),
+		APIs: apis, Logger: b.logger, Hooks: b.measure(apis, sources), Connections: b.connections,
 		MaxRequestBytes: config.MaxRequestBytes.Of(b.settings), Idle: config.ConnectionIdle.Of(b.settings),
 	})
 	b.onClose(server.Close)

@@ -27,15 +27,19 @@ func (h *Handlers) fetch(ctx context.Context, call *wire.Call, req *kmsg.FetchRe
 	if req.Version < 4 {
 		return h.fetchLegacy(*call, req)
 	}
-	return h.fetchBatches(ctx, call, req)
+	return h.fetchBatches(ctx, call, req, false)
 }
 
-func (h *Handlers) fetchBatches(ctx context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
+// fetchBatches only keeps the session in step if the client is throttled.
+func (h *Handlers) fetchBatches(ctx context.Context, call *wire.Call, req *kmsg.FetchRequest, throttled bool) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.FetchResponse)
 	sessions, follower := h.fetcher(req)
 	session, err := sessions.Open(h.sessionRequest(req, follower))
 	if err != nil {
 		resp.ErrorCode = errcode.Of(err)
+		return wire.Reply{Response: resp}
+	} else if throttled {
+		resp.SessionID = session.Skip()
 		return wire.Reply{Response: resp}
 	}
 

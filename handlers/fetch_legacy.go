@@ -25,7 +25,7 @@ func (h *Handlers) fetchLegacy(call wire.Call, req *kmsg.FetchRequest) wire.Repl
 		// Such a reader never sees a marker or an emptied batch, so it cannot step over one by itself.
 		for {
 			req.MaxWaitMillis = int32(time.Until(deadline).Milliseconds())
-			reply := h.fetchBatches(ctx, &call, req)
+			reply := h.fetchBatches(ctx, &call, req, false)
 			if reply.Later != nil {
 				reply = reply.Later(ctx)
 			}

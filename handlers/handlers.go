@@ -14,6 +14,7 @@ import (
 	"github.com/klamm/klamm/coordinator/group"
 	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/handlers/internal/fetchsession"
+	"github.com/klamm/klamm/handlers/internal/quota"
 	"github.com/klamm/klamm/internal/auth"
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
@@ -55,6 +56,7 @@ type Handlers struct {
 	fetchSessions    *fetchsession.Cache
 	followerSessions fetchsession.Followers
 	legacyTurns      chan struct{}
+	meter            *quota.Meter
 	maxFetchBytes    int
 	rackAware        bool
 }
@@ -66,6 +68,7 @@ func New(o Options) *Handlers {
 		transactions: o.Transactions, peers: o.Peers, listeners: o.Listeners, settings: o.Settings, logger: o.Logger,
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
 		legacyTurns:   make(chan struct{}, maxLegacyResponses),
+		meter:         quota.NewMeter(config.QuotaBurst(o.Settings)),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
 		rackAware:     config.ReplicaSelector.Of(o.Settings) == config.RackAware,
 	}

@@ -19,8 +19,8 @@ const (
 // APIs is the table that dispatch, version checks and ApiVersions all come from.
 func (h *Handlers) APIs() []wire.API {
 	return []wire.API{
-		pipelined(api(0, 13, records, h.produce), inspectProduce),
-		api(0, 18, large, h.fetch),
+		pipelined(api(0, 13, records, h.produceWithinQuota), inspectProduce),
+		api(0, 18, large, h.fetchWithinQuota),
 		api(0, 11, large, now(h.listOffsets)),
 		api(0, 13, large, now(h.metadata)),
 		api(1, 10, large, now(h.offsetCommit)),
@@ -41,6 +41,8 @@ func (h *Handlers) APIs() []wire.API {
 		beforeLogin(api(0, 2, small, h.saslAuthenticate)),
 		api(0, 0, large, now(h.describeUserSCRAMCredentials)),
 		api(0, 0, large, now(h.alterUserSCRAMCredentials)),
+		api(0, 1, small, now(h.describeClientQuotas)),
+		api(0, 1, large, now(h.alterClientQuotas)),
 		api(0, 7, large, now(h.createTopics)),
 		api(0, 6, large, now(h.deleteTopics)),
 		api(0, 5, small, now(h.initProducerID)),

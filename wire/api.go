@@ -55,6 +55,8 @@ type Reply struct {
 	Records []Records
 	// Done, if set, is called once the response is written or dropped.
 	Done func()
+	// Mute is how long, from now, the connection's next request is left unread.
+	Mute time.Duration
 
 	// Later, if set, gives the real reply when it is ready. Its context ends with the connection.
 	Later func(context.Context) Reply

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -20,6 +21,7 @@ const maxWaiting = 256
 type conn struct {
 	server   *Server
 	listener *Listener
+	seat     *seat
 	call     Call
 	in       reader
 	out      writer
@@ -27,6 +29,7 @@ type conn struct {
 	ctx        context.Context
 	close      context.CancelCauseFunc
 	loginTimer *time.Timer // nil once the client is known
+	mutedUntil atomic.Pointer[time.Time]
 
 	last          chan struct{} // closed when the newest waiting reply is out; nil if there is none
 	lastPipelined bool
@@ -40,20 +43,21 @@ type ticket struct {
 	arrived       time.Time // set only for the Served hook
 }
 
-func (s *Server) serve(listener *Listener, socket net.Conn) {
+func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
 	if s.hooks.Opened != nil {
 		s.hooks.Opened(listener.Name)
 	}
 	c := &conn{
 		server:   s,
 		listener: listener,
+		seat:     seat,
 		call:     Call{Listener: listener.Name, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
 		in:       reader{socket: socket, idle: s.idle, budgets: s.budgets},
 		out:      writer{socket: socket, idle: s.idle},
 		waiting:  make(chan struct{}, maxWaiting),
 	}
 	c.in.beforeWait = c.flush
-	c.ctx, c.close = context.WithCancelCause(s.ctx)
+	c.ctx, c.close = context.WithCancelCause(seat.ctx)
 	closed := make(chan struct{})
 	context.AfterFunc(c.ctx, func() {
 		reason, faulty := errors.AsType[fault](context.Cause(c.ctx))
@@ -118,11 +122,16 @@ func (c *conn) serveRequest() error {
 			return err
 		}
 	}
+	if err := c.awaitUnmuted(); err != nil {
+		return err
+	}
+	c.seat.use()
 	c.lastPipelined = p.api.Pipelined
 	t, reply, err := c.handle(p)
 	if err != nil {
 		return err
 	}
+	c.mute(reply.Mute)
 	if reply.Later == nil && c.ownsOutput() {
 		if err = c.answer(t, reply); err == nil && reply.Tokens != nil {
 			err = c.exchangeTokens(reply.Tokens)
@@ -173,6 +182,7 @@ func (c *conn) enqueue(t ticket, reply Reply) error {
 		c.closeOnError(func() error {
 			if reply.Later != nil {
 				reply = reply.Later(c.ctx)
+				c.mute(reply.Mute)
 			}
 			return nil
 		})

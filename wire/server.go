@@ -22,6 +22,8 @@ type Options struct {
 	MaxRequestBytes int
 	// Idle is how long a connection may stay silent, or refuse to read. Zero or less means for ever.
 	Idle time.Duration
+	// Connections is nil for no limits.
+	Connections *ConnectionLimits
 	// Hooks tell of what the server does.
 	Hooks Hooks
 }
@@ -43,6 +45,7 @@ type Server struct {
 	limit   int
 	idle    time.Duration
 	budgets budgets
+	seats   *seats
 	hooks   Hooks
 
 	ctx     context.Context
@@ -54,7 +57,7 @@ type Server struct {
 func NewServer(o Options) *Server {
 	s := &Server{
 		apis: map[kmsg.Key]*API{}, logger: o.Logger, limit: o.MaxRequestBytes, idle: o.Idle,
-		budgets: newBudgets(o.MaxRequestBytes), hooks: o.Hooks,
+		budgets: newBudgets(o.MaxRequestBytes), seats: newSeats(o.Connections, o.Logger), hooks: o.Hooks,
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	if s.idle <= 0 || s.idle > century {
@@ -84,8 +87,21 @@ func (s *Server) Serve(l Listener, listener net.Listener) {
 				time.Sleep(acceptRetryDelay)
 				continue
 			}
-			s.running.Go(func() { s.serve(&l, socket) })
+			s.accept(&l, socket)
 		}
+	})
+}
+
+// accept waits for room, and meanwhile further connections queue in the kernel.
+func (s *Server) accept(l *Listener, socket net.Conn) {
+	seat, err := s.seats.take(s.ctx, l.Name, socket.RemoteAddr())
+	if err != nil {
+		_ = socket.Close()
+		return
+	}
+	s.running.Go(func() {
+		defer s.seats.leave(seat)
+		s.serve(l, socket, seat)
 	})
 }
 

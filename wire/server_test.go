@@ -63,7 +63,7 @@ type client struct {
 
 func (r *rig) dial() client {
 	near, far := net.Pipe()
-	r.running.Go(func() { r.serve("PLAINTEXT", far) })
+	r.accept(&Listener{Name: "PLAINTEXT"}, far)
 	c := client{near, make(chan int32, 1000)}
 	go func() {
 		defer close(c.answers)

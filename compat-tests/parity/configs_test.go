@@ -157,13 +157,15 @@ func TestAlterConfigs(t *testing.T) {
 func TestDescribeBrokerSettings(t *testing.T) {
 	s := beginAlone(t)
 	for range s.versions(kmsg.DescribeConfigs) {
-		s.differing("broker-settings", "throttle-defaults", "own-defaults", "no-rebalance-delay", "read-only-settings").send(describeConfigs(thisBroker))
+		s.differing("broker-settings", "throttle-defaults", "own-defaults", "no-rebalance-delay", "read-only-settings", "read-only-security", "small-logins").
+			send(describeConfigs(thisBroker))
 		s.differing("min-isr").send(describeConfigs(everyBroker))
 	}
 }
 
 var differingEdits = map[string][]string{
 	"log.cleaner.threads=0":            {"thread-pools"},
+	"max.connections=1000":             {"read-only-security"},
 	"log.flush.interval.ms=-3":         {"meaningless-values"},
 	"log.cleaner.backoff.ms=1000":      {"read-only-settings"},
 	"producer.id.expiration.ms=100000": {"read-only-settings"},
@@ -184,7 +186,7 @@ func TestEveryDynamicBrokerSettingIsValidated(t *testing.T) {
 		for _, edit := range []string{
 			"num.partitions=3", "auto.create.topics.enable=false", "log.retention.hours=1", "node.id=2", "log.dirs=/elsewhere", "no.such=1",
 			"min.insync.replicas=2", "log.cleanup.policy+=compact", "log.retention.ms+=1", "no.such+=1", "num.partitions", "no.such",
-			"log.cleaner.backoff.ms=1000", "producer.id.expiration.ms=100000",
+			"log.cleaner.backoff.ms=1000", "producer.id.expiration.ms=100000", "max.connections=1000",
 		} {
 			s.differing(differingEdits[edit]...).send(tryAlter(r, edit))
 		}

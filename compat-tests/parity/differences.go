@@ -7,7 +7,7 @@ var differences = []difference{
 	// Features.
 	{
 		name:  "missing-features",
-		kafka: "Has the APIs and features of share and streams groups, security, quotas and KRaft",
+		kafka: "Has the APIs and features of share and streams groups, delegation tokens and KRaft",
 		klamm: "Advertises only the APIs above, and only the features `metadata.version`, `group.version` and `transaction.version`",
 		why:   "They are not built. Clients then choose what is there, or fail at once",
 		shows: []string{
@@ -105,6 +105,29 @@ var differences = []difference{
 		klamm: "Assigns them in the answer to that heartbeat",
 		why:   "It saves a heartbeat interval",
 		shows: []string{"ConsumerGroupHeartbeat.Assignment.Topics[?]: absent -> present", "ConsumerGroupHeartbeat.MemberEpoch: 3 -> 2"},
+	},
+
+	// Quotas.
+	{
+		name:  "quotas-for-addresses",
+		kafka: "Looks up a host name that is given as the `ip` of a quota",
+		klamm: "Answers INVALID_REQUEST",
+		why:   "A request must not wait for DNS, and each broker could get another answer",
+		shows: []string{"AlterClientQuotas.Entries[?].ErrorCode: 0 -> 42"},
+	},
+	{
+		name:  "finite-quotas",
+		kafka: "Accepts `NaN` and infinity for a quota that may be a fraction",
+		klamm: "Answers INVALID_REQUEST",
+		why:   "They mean nothing",
+		shows: []string{"AlterClientQuotas.Entries[?].ErrorCode: 0 -> 42"},
+	},
+	{
+		name:  "refused-quotas-change-nothing",
+		kafka: "Refuses an entity that AlterClientQuotas names twice, and yet makes the first change",
+		klamm: "Makes neither",
+		why:   "An error must mean that nothing was changed",
+		shows: []string{"DescribeClientQuotas.Entries[?]: present -> absent"},
 	},
 
 	// Transactions.
@@ -230,6 +253,23 @@ var differences = []difference{
 			"DescribeConfigs.*.Configs[{group.consumer.assignment.interval.ms,listeners,listener.security.protocol.map,log.cleaner.backoff.ms,log.cleaner.dedupe.buffer.size,producer.id.expiration.ms}].ReadOnly: false -> true",
 			"IncrementalAlterConfigs.Resources[?].ErrorCode: 0 -> 42",
 		},
+	},
+	{
+		name:  "read-only-security",
+		kafka: "Changes its TLS and SASL settings and its connection limits while it runs",
+		klamm: "Reports them as read-only, and refuses a change",
+		why:   "They are read at the start. A key store or trust store is read again when its file changes",
+		shows: []string{
+			"DescribeConfigs.*.Configs[{max.connections?,sasl.enabled.mechanisms,sasl.jaas.config,sasl.mechanism.inter.broker.protocol,ssl.?}].ReadOnly: false -> true",
+			"IncrementalAlterConfigs.Resources[?].ErrorCode: 0 -> 42",
+		},
+	},
+	{
+		name:  "small-logins",
+		kafka: "By default reads a request of 512 KiB before a login",
+		klamm: "`sasl.server.max.receive.size` is 64 KiB",
+		why:   "A client that nobody knows should cost little memory",
+		shows: []string{`DescribeConfigs.*.Configs[sasl.server.max.receive.size].{,ConfigSynonyms[?].}Value: "524288" -> "65536"`},
 	},
 	{
 		name:  "thread-pools",

@@ -29,7 +29,7 @@ var ordered = []string{
 }
 
 // labelFields identify an element of a list.
-var labelFields = []string{"TransactionalID", "Topic", "Partition", "Group", "Name", "ResourceName", "Key", "MemberID", "NodeID", "ProducerID"}
+var labelFields = []string{"TransactionalID", "Topic", "Partition", "Group", "Name", "ResourceName", "Key", "MemberID", "NodeID", "ProducerID", "User", "Mechanism"}
 
 var trailingUUID = regexp.MustCompile(`-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
@@ -132,6 +132,10 @@ func (w view) label(element reflect.Value) (label, name string) {
 	switch e := element.Interface().(type) {
 	case kmsg.ApiVersionsResponseApiKey:
 		return kmsg.NameForKey(e.ApiKey), ""
+	case kmsg.DescribeClientQuotasResponseEntry, kmsg.AlterClientQuotasResponseEntry:
+		return entityLabel(element.FieldByName("Entity")), ""
+	case kmsg.DescribeClientQuotasResponseEntryEntity, kmsg.AlterClientQuotasResponseEntryEntity:
+		return element.FieldByName("Type").String(), ""
 	case kmsg.ListConfigResourcesResponseConfigResource:
 		if e.Type != int8(kmsg.ConfigResourceTypeBroker) && e.Type != int8(kmsg.ConfigResourceTypeBrokerLogger) {
 			name = e.Name
@@ -156,6 +160,16 @@ func (w view) label(element reflect.Value) (label, name string) {
 		return trailingUUID.ReplaceAllString(label, ""), name // a member's id begins with its client's
 	}
 	return "", ""
+}
+
+// entityLabel names whom a quota is for.
+func entityLabel(entity reflect.Value) string {
+	var parts []string
+	for _, part := range entity.Seq2() {
+		parts = append(parts, part.FieldByName("Type").String()+"="+brief(part.FieldByName("Name").Interface()))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, " ")
 }
 
 // splitAborts shows apart the aborted transactions that begin after a fetch's records.

@@ -82,9 +82,9 @@ var builtIn = map[string][]string{
 	},
 }
 
-// lookUpPrefixed is Lookup for a broker's start, where a listener may have security settings of its own.
+// lookUpPrefixed is Lookup for a broker's start, where a listener may have security settings and a connection limit of its own.
 func lookUpPrefixed(name string) *Definition {
-	if aboutSecurity(name) || bare(name) == MaxSession.Name {
+	if aboutSecurity(name) || bare(name) == MaxSession.Name || bare(name) == MaxConnections.Name {
 		name = bare(name)
 	}
 	return Lookup(Broker, name)

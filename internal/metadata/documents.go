@@ -16,6 +16,7 @@ import (
 //	latest_producer_id_block    the next free producer id
 //	config/brokers/ID           a broker's dynamic settings; id -1 for every broker's
 //	config/groups/ID            a group's settings, with its id in base64url
+//	config/quotas/ENTITY        Quota, with its entity in base64url
 //	config/users/NAME           User, with its name in base64url
 //	brokers/ids/ID              Broker
 //	brokers/topics/NAME         Topic
@@ -26,6 +27,7 @@ const (
 	producerIDsPath = "latest_producer_id_block"
 	configsPath     = "config/brokers/"
 	groupsPath      = "config/groups/"
+	quotasPath      = "config/quotas/"
 	usersPath       = "config/users/"
 	brokersPath     = "brokers/ids/"
 	topicsPath      = "brokers/topics/"
@@ -101,6 +103,8 @@ func (im *Image) read(d Document) error {
 		return err
 	case im.groupConfigs.holds(d):
 		return im.groupConfigs.read(d)
+	case im.Quotas.holds(d):
+		return im.Quotas.read(d)
 	case im.Users.holds(d):
 		return im.Users.read(d)
 	case strings.HasPrefix(d.Path, brokersPath) && d.Value == nil:

@@ -27,6 +27,7 @@ type Image struct {
 	// NextProducerID is the first id that no broker has reserved.
 	NextProducerID int64
 	Users          Collection[User]
+	Quotas         Collection[Quota]
 
 	brokers       map[int32]*Broker
 	brokerConfigs map[int32]map[string]string
@@ -65,6 +66,7 @@ func Empty() *Image {
 	return &Image{
 		Controller:   Controller{ID: NoBroker},
 		Users:        newCollection[User](usersPath),
+		Quotas:       newCollection[Quota](quotasPath),
 		groupConfigs: newCollection[groupDocument](groupsPath),
 		topics:       immutable.NewMap[string, *Topic](hasher[string]{}),
 		topicNames:   immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),
