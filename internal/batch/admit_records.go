@@ -52,7 +52,17 @@ func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err e
 		var o outline
 		inOrder := true
 		maxTimestamp = noTimestamp
-		for i := range b.RecordCount() {
+		together := !b.LogAppendTime() && !c.tooLong(maxStretchRecordBytes)
+		for i, count := int32(0), b.RecordCount(); i < count; i++ {
+			if together {
+				if s := stretchAt(c.chunk[c.at:], i, count); s.records > 0 {
+					if together = rules.accept(s, b.BaseTimestamp(), nowMs); together {
+						maxTimestamp = max(maxTimestamp, b.BaseTimestamp()+int64(s.maxDelta))
+						c.at, i = c.at+s.bytes, i+s.records-1
+						continue
+					}
+				}
+			}
 			if err := c.record(&o); err != nil {
 				return err
 			}
@@ -81,6 +91,13 @@ func (b Batch) checkRecords(rules Rules, nowMs int64) (maxTimestamp int64, err e
 		return nil
 	})
 	return maxTimestamp, err
+}
+
+// accept reports whether no record of a stretch needs a closer look.
+func (r Rules) accept(s stretch, baseTimestamp, nowMs int64) bool {
+	oldest, newest := baseTimestamp+int64(s.minDelta), baseTimestamp+int64(s.maxDelta)
+	inTime := 0 <= oldest && oldest <= newest && nowMs-oldest <= r.TimestampBeforeMax && newest-nowMs <= r.TimestampAfterMax
+	return inTime && (!r.RequireKeys || !s.nullKey)
 }
 
 func (r Rules) explainTimestamp(timestamp, age int64) string {
