@@ -82,7 +82,7 @@ func TestVersionsAndSuitesAreRestrictedOrRefused(t *testing.T) {
 		{"TLSv1.2", "TLS_RSA_WITH_RC4_128_SHA", nil},
 	} {
 		var got tls.Config
-		err := restrict(&got, config.Values{Startup: map[string]string{config.TLSVersions.Name: c.versions, config.CipherSuites.Name: c.suites}})
+		err := restrict(&got, config.Values{Startup: map[string]string{config.TLSVersions.Name: c.versions, config.CipherSuites.Name: c.suites}}, config.TLSVersions, config.CipherSuites)
 		if (err != nil) != (c.want == nil) || err == nil && !slices.Equal(append([]uint16{got.MinVersion, got.MaxVersion}, got.CipherSuites...), c.want) {
 			t.Errorf("%+v gives %x to %x with %x, error %v", c, got.MinVersion, got.MaxVersion, got.CipherSuites, err)
 		}

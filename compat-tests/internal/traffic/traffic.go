@@ -158,10 +158,7 @@ func (tr *Traffic) ends() map[int32]int64 {
 func (tr *Traffic) ask(question func(*kadm.Client) error) {
 	tr.t.Helper()
 	harness.Eventually(tr.t, func() error {
-		admin, err := kadm.NewOptClient(kgo.SeedBrokers(tr.cluster.Addrs()...))
-		if err != nil {
-			return err
-		}
+		admin := kadm.NewClient(tr.cluster.Client(tr.t))
 		defer admin.Close()
 		return question(admin)
 	})

@@ -126,7 +126,12 @@ func (s Store) read(wantKey bool) (c contents, err error) {
 // pemBlock does without line ends, which a value in a properties file has lost.
 var pemBlock = regexp.MustCompile(`-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END`)
 
+const convertHint = `"openssl pkcs8 -topk8 -v2 aes256" converts a key with an older encryption`
+
 func (s Store) readPEM(text string, wantKey bool) (c contents, _ error) {
+	if wantKey && strings.Contains(text, "Proc-Type: 4,ENCRYPTED") {
+		return c, errors.New("its encrypted key is not PKCS #8; " + convertHint)
+	}
 	for _, block := range pemBlock.FindAllStringSubmatch(text, -1) {
 		der, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(block[2]), ""))
 		switch kind := block[1]; {
@@ -143,7 +148,9 @@ func (s Store) readPEM(text string, wantKey bool) (c contents, _ error) {
 		case kind == "ENCRYPTED PRIVATE KEY" && s.KeyPassword == "":
 			err = errors.New("it needs the key's password")
 		case kind == "ENCRYPTED PRIVATE KEY":
-			c.key, err = pkcs8.ParsePKCS8PrivateKey(der, []byte(s.KeyPassword))
+			if c.key, err = pkcs8.ParsePKCS8PrivateKey(der, []byte(s.KeyPassword)); err != nil {
+				err = fmt.Errorf("%w; %s", err, convertHint)
+			}
 		}
 		if err != nil {
 			return c, fmt.Errorf("its %s: %w", strings.ToLower(block[1]), err)
@@ -170,9 +177,10 @@ func (s Store) readJKS(data []byte, wantKey bool) (c contents, err error) {
 			err = errors.Join(err, add(&c.trusted, chain[0].Content)) // Java trusts a key's own certificate, and not its issuers
 		} else if wantKey && c.key == nil {
 			entry, keyErr := store.GetPrivateKeyEntry(alias, []byte(cmp.Or(s.KeyPassword, s.Password)))
-			if keyErr == nil {
-				c.key, keyErr = x509.ParsePKCS8PrivateKey(entry.PrivateKey)
+			if keyErr != nil {
+				return c, fmt.Errorf("the key's password is wrong or missing for %q: %w", alias, keyErr)
 			}
+			c.key, keyErr = x509.ParsePKCS8PrivateKey(entry.PrivateKey)
 			for _, cert := range entry.CertificateChain {
 				err = errors.Join(err, add(&c.chain, cert.Content))
 			}

@@ -80,8 +80,10 @@ func (p *Pair) ForClient(host string) *tls.Config {
 			for _, cert := range state.PeerCertificates[1:] {
 				between.AddCert(cert)
 			}
-			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between})
-			return err
+			if _, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between}); err != nil {
+				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+			}
+			return nil
 		}
 	}
 	return c
