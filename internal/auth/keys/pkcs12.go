@@ -31,7 +31,7 @@ func trustedInPKCS12(data []byte, password string) ([]*x509.Certificate, error) 
 	if trusted, err = marked(data, password); err != nil {
 		return nil, fmt.Errorf("it holds a key too, and %w: import its authorities into a store of their own", err)
 	}
-	all := append(rest, first)
+	all := append([]*x509.Certificate{first}, rest...)
 	if own := indexOfOwn(all, signer); own >= 0 {
 		trusted = append(trusted, all[own])
 	}
