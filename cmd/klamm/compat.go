@@ -63,7 +63,7 @@ func compatCommand() *cobra.Command {
 	flags.StringVar(&o.VerifiableProducer, "verifiable-producer", "", "test `COMMAND`, which acts as Kafka's verifiable producer does")
 	flags.StringVar(&o.VerifiableConsumer, "verifiable-consumer", "", "test `COMMAND`, which acts as Kafka's verifiable consumer does")
 	flags.IntVar(&o.Brokers, "brokers", 1, "start a Klamm cluster of `N` brokers")
-	flags.StringSliceVar(&o.External, "broker", nil, "use the cluster at `HOST:PORT` instead, and leave out scenarios that stop brokers")
+	flags.StringSliceVar(&o.External, "broker", nil, "use the cluster at `HOST:PORT` instead, and leave out scenarios that stop or secure brokers")
 	flags.StringVar(&pattern, "run", "", "run only scenarios whose name matches the regular expression `PATTERN`")
 	flags.BoolVar(&list, "list", false, "list the scenarios and the features that they need, and run none")
 	flags.IntVar(&o.Parallel, "parallel", 4, "run `N` scenarios at once")

@@ -53,8 +53,10 @@ func Run(ctx context.Context, o Options) (_ *report.Report, err error) {
 		if o.Brokers == 1 {
 			r.report.Target = "Klamm with 1 broker"
 		}
-		r.target.Private = func(ctx context.Context) (scenario.Cluster, error) { return startCluster(ctx, o.Brokers) }
-		shared, startErr := r.target.Private(ctx)
+		r.target.Private = func(ctx context.Context, settings map[string]string) (scenario.Cluster, error) {
+			return startCluster(ctx, o.Brokers, settings)
+		}
+		shared, startErr := r.target.Private(ctx, nil)
 		if startErr != nil {
 			return nil, fmt.Errorf("starting the cluster: %w", startErr)
 		}

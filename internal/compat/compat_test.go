@@ -48,7 +48,8 @@ func expect(t *testing.T, c report.Client, status report.Status, scenarios strin
 func TestASoundDriverPassesOnThreeBrokers(t *testing.T) {
 	const scenarios = `produce/order produce/zstd produce/acks-0 produce/lost-answer partition/keyed consume/compacted
 		position/seek commit/explicit group/cooperative transaction/offsets admin/create-topic fault/produce-leader-crashes
-		fault/transaction-coordinator-crashes`
+		fault/transaction-coordinator-crashes login/client-certificate login/scram-sha-512 login/oauthbearer
+		login/reauthentication login/untrusted-broker`
 	o := options(scenarios, driver("sound"))
 	o.Brokers = 3
 	client := run(t, o).Clients[0]
@@ -66,14 +67,18 @@ func TestASoundDriverPassesOnThreeBrokers(t *testing.T) {
 
 func TestEachFaultIsCaughtByItsScenarios(t *testing.T) {
 	for fault, scenarios := range map[string]string{
-		"drops":            "produce/order consume/order",
-		"duplicates":       "produce/order consume/order",
-		"reorders":         "produce/order consume/order",
-		"confuses-null":    "produce/nulls consume/nulls",
-		"commits-early":    "commit/only-when-told",
-		"never-aborts":     "transaction/abort",
-		"ignores-settings": "produce/gzip produce/acks-all produce/idempotent produce/lost-answer group/range group/static transaction/read-committed",
-		"pretends":         "admin/metadata admin/list-offsets admin/delete-group",
+		"drops":             "produce/order consume/order",
+		"duplicates":        "produce/order consume/order",
+		"reorders":          "produce/order consume/order",
+		"confuses-null":     "produce/nulls consume/nulls",
+		"commits-early":     "commit/only-when-told",
+		"never-aborts":      "transaction/abort",
+		"ignores-settings":  "produce/gzip produce/acks-all produce/idempotent produce/lost-answer group/range group/static transaction/read-committed",
+		"trusts-any-broker": "login/untrusted-broker",
+		"never-renews":      "login/reauthentication",
+		"hides-errors":      "login/wrong-password login/wrong-scram-password login/expired-token",
+		"fakes-refusal":     "login/wrong-password",
+		"pretends":          "admin/metadata admin/list-offsets admin/delete-group",
 	} {
 		t.Run(fault, func(t *testing.T) {
 			client := run(t, options(scenarios, driver(fault))).Clients[0]
@@ -184,11 +189,11 @@ func external(t *testing.T) []string {
 }
 
 func TestAnotherClusterIsLeftAsItWas(t *testing.T) {
-	o := options("commit/explicit admin/delete-topic fault/produce-leader-crashes", driver("sound"))
+	o := options("commit/explicit admin/delete-topic login/tls fault/produce-leader-crashes", driver("sound"))
 	o.External = external(t)
 	client := run(t, o).Clients[0]
 	expect(t, client, report.Passed, "commit/explicit admin/delete-topic")
-	expect(t, client, report.LeftOut, "fault/produce-leader-crashes")
+	expect(t, client, report.LeftOut, "login/tls fault/produce-leader-crashes")
 }
 
 func TestAnInterruptLeavesNothingBehind(t *testing.T) {

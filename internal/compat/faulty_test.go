@@ -1,6 +1,7 @@
 package compat_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -8,6 +9,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/klamm/klamm/compat-tests/clients/franz-go/franz"
 	"github.com/klamm/klamm/internal/compat/protocol"
@@ -24,14 +29,29 @@ func TestMain(m *testing.M) {
 	if len(os.Args) < 3 || os.Args[1] != "driver" {
 		os.Exit(m.Run())
 	}
-	sound := new(franz.Client).Do
-	if err := franz.Serve(os.Stdin, os.Stdout, func(r request) (reply, error) { return faults[os.Args[2]](r, sound) }); err != nil {
+	name, client := os.Args[2], new(franz.Client)
+	if option, ok := faultyOptions[name]; ok {
+		name, client.Overrides = "sound", []kgo.Opt{option}
+	}
+	if err := franz.Serve(os.Stdin, os.Stdout, func(r request) (reply, error) { return faults[name](r, client.Do) }); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 }
 
 func driver(args ...string) string { return `"` + os.Args[0] + `" driver ` + strings.Join(args, " ") }
+
+// faultyOptions are the faults that lie in how the library is set up.
+var faultyOptions = map[string]kgo.Opt{
+	"trusts-any-broker": kgo.DialTLSConfig(&tls.Config{InsecureSkipVerify: true}),
+	"never-renews":      kgo.MaxVersions(withoutLoginLifetimes()),
+}
+
+func withoutLoginLifetimes() *kversion.Versions {
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.SASLAuthenticate.Int16(), 0)
+	return versions
+}
 
 type fault = func(r request, sound do) (reply, error)
 
@@ -66,6 +86,21 @@ var faults = map[string]fault{
 			r.Op = protocol.CommitTransaction
 		}
 		return sound(r)
+	},
+	"hides-errors": func(r request, sound do) (reply, error) {
+		answer, _ := sound(r)
+		return answer, nil
+	},
+	"fakes-refusal": func(r request, sound do) (reply, error) {
+		// It gets in with the right password, and says that it did not.
+		if s := r.Settings; s != nil {
+			s.Password = strings.TrimSuffix(s.Password, "x")
+		}
+		answer, err := sound(r)
+		if len(r.Records) > 0 && strings.HasPrefix(string(r.Records[0].Value), "unwelcome") {
+			answer.Error = "refused"
+		}
+		return answer, err
 	},
 	"pretends": func(request, do) (reply, error) { return reply{}, nil },
 	"declines": onProduce(func() reply { return reply{Unsupported: "not today"} }),

@@ -5,19 +5,21 @@ import threading
 
 import aiokafka
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.abc import AbstractTokenProvider
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.errors import for_code
-from conversation import EARLIEST, LATEST, Json, consumed, position, send_arguments, serve, translate
+from conversation import EARLIEST, LATEST, Json, consumed, login_arguments, position, send_arguments, serve, translate
 
 FEATURES = """produce delivery_reports explicit_partition acks gzip snappy lz4 zstd headers timestamps
     idempotence transactions transactional_offsets assign subscribe seek commit auto_commit read_committed
     range roundrobin sticky static_membership
     metadata list_offsets create_topic delete_topic create_partitions describe_configs alter_configs delete_records
-    list_groups group_offsets"""
+    list_groups group_offsets
+    tls client_certificate PLAIN SCRAM-SHA-256 SCRAM-SHA-512 OAUTHBEARER"""
 
 PRODUCER_SETTINGS = {
     "compression": "compression_type",
@@ -41,6 +43,14 @@ ASSIGNORS = {
     "roundrobin": RoundRobinPartitionAssignor,
     "sticky": StickyPartitionAssignor,
 }
+
+
+class GivenToken(AbstractTokenProvider):  # type: ignore[misc]  # the library has no types
+    def __init__(self, value: str) -> None:
+        self.value = value
+
+    async def token(self) -> str:
+        return self.value
 
 
 class Client:
@@ -91,6 +101,9 @@ class Client:
     async def open(self, role: str, bootstrap: str, settings: Json) -> None:
         self.settings = settings
         self.common = {"bootstrap_servers": bootstrap.split(","), "client_id": settings["client_id"]}
+        self.common |= login_arguments(settings)
+        if "token" in settings:
+            self.common["sasl_oauth_token_provider"] = GivenToken(settings["token"])
         if role == "admin":
             self.admin = AIOKafkaAdminClient(**self.common)
             await self.admin.start()

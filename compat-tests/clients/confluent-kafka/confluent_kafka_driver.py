@@ -1,6 +1,7 @@
 """The driver for confluent-kafka, which wraps librdkafka, as docs/drivers.md specifies."""
 
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.metadata import version
@@ -17,20 +18,43 @@ from confluent_kafka.admin import (
     OffsetSpec,
     ResourceType,
 )
-from conversation import EARLIEST, LATEST, UNSET, Json, consumed, decode, headers_of, position, serve, translate
+from conversation import (
+    EARLIEST,
+    LATEST,
+    UNSET,
+    Json,
+    consumed,
+    decode,
+    headers_of,
+    position,
+    security_protocol,
+    serve,
+    translate,
+)
 
 FEATURES = """produce delivery_reports explicit_partition acks gzip snappy lz4 zstd headers timestamps
     idempotence transactions transactional_offsets assign subscribe seek commit auto_commit read_committed
     range roundrobin cooperative-sticky static_membership consumer_protocol
     metadata list_offsets create_topic delete_topic create_partitions describe_configs alter_configs delete_records
-    list_groups group_offsets delete_group"""
+    list_groups group_offsets delete_group
+    tls client_certificate PLAIN SCRAM-SHA-256 SCRAM-SHA-512 OAUTHBEARER reauthentication"""
 
-COMMON_SETTINGS = {"client_id": "client.id", "max_record_bytes": "message.max.bytes"}
+COMMON_SETTINGS = {
+    "client_id": "client.id",
+    "max_record_bytes": "message.max.bytes",
+    "ca_file": "ssl.ca.location",
+    "certificate_file": "ssl.certificate.location",
+    "key_file": "ssl.key.location",
+    "sasl_mechanism": "sasl.mechanism",
+    "username": "sasl.username",
+    "password": "sasl.password",
+}
 PRODUCER_SETTINGS = {
     "acks": "acks",
     "compression": "compression.type",
     "idempotent": "enable.idempotence",
     "transactional_id": "transactional.id",
+    "give_up_ms": "message.timeout.ms",
 }
 CONSUMER_SETTINGS = {
     "group": "group.id",
@@ -45,6 +69,7 @@ CONSUMER_SETTINGS = {
 }
 CONSUMER_DEFAULTS = {"enable.auto.commit": False, "auto.commit.interval.ms": 200, "fetch.wait.max.ms": 250}
 RECORDS_PER_POLL = 500
+TOKEN_SECONDS = 3600
 
 
 class Client:
@@ -89,6 +114,9 @@ class Client:
     def open(self, role: str, bootstrap: str, settings: Json) -> None:
         self.role = role
         common = {"bootstrap.servers": bootstrap} | translate(settings, COMMON_SETTINGS)
+        common["security.protocol"] = security_protocol(settings)
+        if "token" in settings:
+            common["oauth_cb"] = lambda _: (settings["token"], time.time() + TOKEN_SECONDS)
         if role == "admin":
             self.admin = AdminClient(common)
         if role in ("consumer", "processor"):

@@ -27,9 +27,9 @@ type reader struct {
 // inGroup is where the Reader of a group is kept.
 var inGroup protocol.Position
 
-func newConsumer(brokers []string, s protocol.Settings) *consumer {
+func newConsumer(brokers []string, dialer *kafka.Dialer, s protocol.Settings) *consumer {
 	config := kafka.ReaderConfig{
-		Brokers: brokers, Dialer: &kafka.Dialer{ClientID: s.ClientID, Timeout: kafka.DefaultDialer.Timeout}, ErrorLogger: errorLogger,
+		Brokers: brokers, Dialer: dialer, ErrorLogger: errorLogger,
 		MaxWait: time.Second, MaxAttempts: attempts, ReadBackoffMax: backoff, MaxBytes: int(s.MaxRecordBytes),
 		StartOffset: map[string]int64{"earliest": kafka.FirstOffset, "latest": kafka.LastOffset}[s.OffsetReset],
 	}

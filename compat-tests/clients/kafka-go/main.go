@@ -3,23 +3,29 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/segmentio/kafka-go"
+	"github.com/segmentio/kafka-go/sasl"
+	"github.com/segmentio/kafka-go/sasl/plain"
+	"github.com/segmentio/kafka-go/sasl/scram"
 
 	"github.com/klamm/klamm/compat-tests/clients/internal/godriver"
 	"github.com/klamm/klamm/internal/compat/protocol"
 )
 
-// kafka-go can send the requests of transactions, but its Writer has no producer id.
+// kafka-go can send the requests of transactions, but its Writer has no producer id. It comes without
+// OAUTHBEARER, and never renews a login.
 var library = godriver.Library{Name: "kafka-go", Module: "github.com/segmentio/kafka-go", Features: `
 	produce delivery_reports explicit_partition acks gzip snappy lz4 zstd headers timestamps
 	assign subscribe seek commit auto_commit read_committed range roundrobin
 	metadata list_offsets create_topic delete_topic create_partitions describe_configs alter_configs
-	list_groups group_offsets delete_group`}
+	list_groups group_offsets delete_group
+	tls client_certificate PLAIN SCRAM-SHA-256 SCRAM-SHA-512`}
 
 const (
 	attempts = 100
@@ -45,7 +51,7 @@ func (d *driver) do(r protocol.Request) (reply protocol.Reply, err error) {
 	ctx := context.Background()
 	switch r.Op {
 	case protocol.Open:
-		d.open(r)
+		err = d.open(r)
 	case protocol.Close:
 		if d.writer != nil {
 			err = d.writer.Close()
@@ -68,15 +74,34 @@ func (d *driver) do(r protocol.Request) (reply protocol.Reply, err error) {
 	return reply, err
 }
 
-func (d *driver) open(r protocol.Request) {
+func (d *driver) open(r protocol.Request) error {
+	secured, tlsErr := godriver.TLS(*r.Settings)
+	login, saslErr := mechanism(*r.Settings)
+	if err := errors.Join(tlsErr, saslErr); err != nil {
+		return err
+	}
 	brokers := strings.Split(r.Bootstrap, ",")
-	transport := &kafka.Transport{ClientID: r.Settings.ClientID, MetadataTTL: time.Second}
+	transport := &kafka.Transport{ClientID: r.Settings.ClientID, MetadataTTL: time.Second, TLS: secured, SASL: login}
 	switch r.Role {
 	case protocol.Producer:
 		d.writer = newWriter(kafka.TCP(brokers...), transport, *r.Settings)
 	case protocol.Consumer:
-		d.consumer = newConsumer(brokers, *r.Settings)
+		dialer := &kafka.Dialer{ClientID: r.Settings.ClientID, Timeout: kafka.DefaultDialer.Timeout, TLS: secured, SASLMechanism: login}
+		d.consumer = newConsumer(brokers, dialer, *r.Settings)
 	default:
 		d.admin = &kafka.Client{Addr: kafka.TCP(brokers...), Transport: transport}
 	}
+	return nil
+}
+
+func mechanism(s protocol.Settings) (sasl.Mechanism, error) {
+	switch s.SASLMechanism {
+	case protocol.Plain:
+		return plain.Mechanism{Username: s.Username, Password: s.Password}, nil
+	case protocol.ScramSHA256:
+		return scram.Mechanism(scram.SHA256, s.Username, s.Password)
+	case protocol.ScramSHA512:
+		return scram.Mechanism(scram.SHA512, s.Username, s.Password)
+	}
+	return nil, nil
 }

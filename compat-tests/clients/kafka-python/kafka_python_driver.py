@@ -1,7 +1,7 @@
 """The driver for kafka-python, as docs/drivers.md specifies."""
 
 import kafka
-from conversation import Json, consumed, position, send_arguments, serve, translate
+from conversation import Json, consumed, login_arguments, position, send_arguments, serve, translate
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.admin import ConfigResource
 from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
@@ -9,18 +9,21 @@ from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from kafka.errors import KafkaError
+from kafka.net.sasl.oauth import AbstractTokenProvider
 
 FEATURES = """produce delivery_reports explicit_partition acks gzip snappy lz4 zstd headers timestamps
     idempotence transactions transactional_offsets assign subscribe seek commit auto_commit read_committed
     range roundrobin sticky cooperative-sticky static_membership
     metadata list_offsets create_topic delete_topic create_partitions describe_configs alter_configs delete_records
-    list_groups group_offsets delete_group"""
+    list_groups group_offsets delete_group
+    tls client_certificate PLAIN SCRAM-SHA-256 SCRAM-SHA-512 OAUTHBEARER reauthentication"""
 
 PRODUCER_SETTINGS = {
     "compression": "compression_type",
     "idempotent": "enable_idempotence",
     "transactional_id": "transactional_id",
     "max_record_bytes": "max_request_size",
+    "give_up_ms": "max_block_ms",
 }
 CONSUMER_SETTINGS = {
     "group": "group_id",
@@ -43,6 +46,14 @@ ASSIGNORS = {
     "sticky": StickyPartitionAssignor,
     "cooperative-sticky": CooperativeStickyAssignor,
 }
+
+
+class GivenToken(AbstractTokenProvider):  # type: ignore[misc]  # the library has no types
+    def __init__(self, value: str) -> None:
+        self.value = value
+
+    def token(self) -> str:
+        return self.value
 
 
 class Client:
@@ -86,6 +97,9 @@ class Client:
 
     def open(self, role: str, bootstrap: str, settings: Json) -> None:
         common = {"bootstrap_servers": bootstrap.split(","), "client_id": settings["client_id"]}
+        common |= login_arguments(settings) | translate(settings, {"give_up_ms": "bootstrap_timeout_ms"})
+        if "token" in settings:
+            common["sasl_oauth_token_provider"] = GivenToken(settings["token"])
         if role == "admin":
             self.admin = KafkaAdminClient(**common)
         if role in ("consumer", "processor"):

@@ -9,6 +9,7 @@ import kafkajs from "kafkajs";
 import snappy from "kafkajs-snappy";
 
 import { administer } from "./admin.js";
+import { sasl, ssl } from "./login.js";
 import { consumed, toSend, withTextOffset } from "./protocol.js";
 
 /** @import { Message, Position, Request } from "./protocol.js" */
@@ -18,7 +19,8 @@ import { consumed, toSend, withTextOffset } from "./protocol.js";
 const FEATURES = `produce explicit_partition acks gzip snappy headers timestamps
   idempotence transactions transactional_offsets subscribe seek commit auto_commit read_committed
   metadata list_offsets create_topic delete_topic create_partitions describe_configs alter_configs delete_records
-  list_groups group_offsets delete_group`;
+  list_groups group_offsets delete_group
+  tls client_certificate PLAIN SCRAM-SHA-256 SCRAM-SHA-512 OAUTHBEARER reauthentication`;
 
 const ACKS = { 0: 0, 1: 1, all: -1 };
 const CODECS = { gzip: kafkajs.CompressionTypes.GZIP, snappy: kafkajs.CompressionTypes.Snappy };
@@ -39,7 +41,9 @@ class Client {
     const kafka = new kafkajs.Kafka({
       brokers: bootstrap.split(","),
       clientId: settings.client_id,
-      retry: RETRY,
+      ssl: ssl(settings),
+      sasl: sasl(settings),
+      retry: settings.give_up_ms ? { ...RETRY, retries: Math.ceil(settings.give_up_ms / RETRY.maxRetryTime) } : RETRY,
       logCreator: () => (entry) => process.stderr.write(JSON.stringify(entry.log) + "\n"),
     });
     this.role = role;

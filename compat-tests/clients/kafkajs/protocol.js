@@ -19,6 +19,14 @@ import { Buffer } from "node:buffer";
  * @property {string} [isolation]
  * @property {number} [session_timeout_ms]
  * @property {number} [heartbeat_ms]
+ * @property {string} [ca_file]
+ * @property {string} [certificate_file]
+ * @property {string} [key_file]
+ * @property {string} [sasl_mechanism]
+ * @property {string} username
+ * @property {string} password
+ * @property {string} token
+ * @property {number} [give_up_ms]
  *
  * @typedef {object} Request Each command has only its own fields.
  * @property {number} id

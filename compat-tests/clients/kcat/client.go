@@ -83,6 +83,14 @@ func (c *client) open(r protocol.Request) {
 		"group.instance.id":             s.InstanceID,
 		"session.timeout.ms":            s.SessionTimeoutMs,
 		"heartbeat.interval.ms":         s.HeartbeatMs,
+		"security.protocol":             securityProtocol(s),
+		"ssl.ca.location":               s.CAFile,
+		"ssl.certificate.location":      s.CertificateFile,
+		"ssl.key.location":              s.KeyFile,
+		"sasl.mechanism":                s.SASLMechanism,
+		"sasl.username":                 s.Username,
+		"sasl.password":                 s.Password,
+		"topic.message.timeout.ms":      s.GiveUpMs,
 	} {
 		if value != "" && value != 0 && value != false {
 			c.set(property, value)
@@ -96,6 +104,17 @@ func (c *client) open(r protocol.Request) {
 		// kcat takes enable.auto.commit for the topic's property of that name, which groups ignore.
 		c.set("enable.auto.offset.store", s.AutoCommit)
 	}
+}
+
+func securityProtocol(s protocol.Settings) string {
+	name := "PLAINTEXT"
+	if s.CAFile != "" {
+		name = "SSL"
+	}
+	if s.SASLMechanism != "" {
+		return "SASL_" + name
+	}
+	return name
 }
 
 func (c *client) close() error {

@@ -15,11 +15,13 @@ import (
 	"github.com/klamm/klamm/internal/compat/protocol"
 )
 
-// kcat neither seeks nor commits when told, and its delivery reports do not say which record they are for.
+// kcat neither seeks nor commits when told, and its delivery reports do not say which record they are for. It has no
+// way to take a token, and the librdkafka that it comes with may be too old to renew a login.
 const (
 	features = `produce explicit_partition acks gzip snappy lz4 assign subscribe auto_commit
-		range roundrobin cooperative-sticky metadata list_offsets`
-	featuresOfNewProtocol = " zstd headers timestamps idempotence transactions read_committed static_membership"
+		range roundrobin cooperative-sticky metadata list_offsets tls client_certificate`
+	featuresOfNewProtocol = ` zstd headers timestamps idempotence transactions read_committed static_membership
+		PLAIN SCRAM-SHA-256 SCRAM-SHA-512`
 )
 
 // unsupported is the reason why kcat cannot do a command.

@@ -3,6 +3,7 @@
 import base64
 import json
 import logging
+import ssl
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -37,6 +38,21 @@ def say(message: Json) -> None:
 def translate(settings: Json, names: dict[str, str]) -> Json:
     """Returns those of the named settings that are present, under the library's names."""
     return {theirs: settings[ours] for ours, theirs in names.items() if ours in settings}
+
+
+def security_protocol(settings: Json) -> str:
+    return ("SASL_" if "sasl_mechanism" in settings else "") + ("SSL" if "ca_file" in settings else "PLAINTEXT")
+
+
+def login_arguments(settings: Json) -> Json:
+    """Returns a client's arguments for TLS and passwords, which aiokafka has kept from kafka-python."""
+    names = {"sasl_mechanism": "sasl_mechanism", "username": "sasl_plain_username", "password": "sasl_plain_password"}
+    arguments = translate(settings, names) | {"security_protocol": security_protocol(settings)}
+    if "ca_file" in settings:
+        arguments["ssl_context"] = context = ssl.create_default_context(cafile=settings["ca_file"])
+        if "certificate_file" in settings:
+            context.load_cert_chain(settings["certificate_file"], settings["key_file"])
+    return arguments
 
 
 def decode(text: str | None) -> bytes | None:

@@ -19,7 +19,8 @@ var library = godriver.Library{Name: "sarama", Module: "github.com/IBM/sarama", 
 	idempotence transactions transactional_offsets assign subscribe seek commit auto_commit read_committed
 	range roundrobin sticky cooperative-sticky static_membership
 	metadata list_offsets create_topic delete_topic create_partitions describe_configs alter_configs delete_records
-	list_groups group_offsets delete_group`}
+	list_groups group_offsets delete_group
+	tls client_certificate PLAIN SCRAM-SHA-256 SCRAM-SHA-512 OAUTHBEARER reauthentication`}
 
 func main() {
 	sarama.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelInfo)
@@ -65,7 +66,11 @@ func (d *driver) do(r protocol.Request) (reply protocol.Reply, err error) {
 }
 
 func (d *driver) open(r protocol.Request) (err error) {
-	if d.client, err = sarama.NewClient(strings.Split(r.Bootstrap, ","), configure(*r.Settings)); err != nil {
+	config, err := configure(*r.Settings)
+	if err != nil {
+		return err
+	}
+	if d.client, err = sarama.NewClient(strings.Split(r.Bootstrap, ","), config); err != nil {
 		return err
 	}
 	if r.Role == protocol.Consumer || r.Role == protocol.Processor {

@@ -13,7 +13,7 @@ const (
 	backoff = 100 * time.Millisecond
 )
 
-func configure(s protocol.Settings) *sarama.Config {
+func configure(s protocol.Settings) (*sarama.Config, error) {
 	c := sarama.NewConfig()
 	c.ClientID = s.ClientID
 	c.Metadata.Retry.Max, c.Metadata.Retry.Backoff = retries, backoff
@@ -21,7 +21,10 @@ func configure(s protocol.Settings) *sarama.Config {
 	if s.Group != "" {
 		configureConsumer(c, s)
 	}
-	return c
+	if s.GiveUpMs > 0 {
+		c.Metadata.Timeout = time.Duration(s.GiveUpMs) * time.Millisecond
+	}
+	return c, configureLogin(c, s)
 }
 
 func configureProducer(c *sarama.Config, s protocol.Settings) {

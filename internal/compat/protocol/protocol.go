@@ -50,7 +50,8 @@ const (
 // Feature is something that a driver declares its library can do.
 type Feature string
 
-// The features, besides the codecs, the assignors and the admin's commands, which go by their own names.
+// The features, besides the codecs, the assignors, the SASL mechanisms and the admin's commands, which go by their
+// own names.
 const (
 	CanProduce           Feature = "produce"
 	Acks                 Feature = "acks"
@@ -69,6 +70,17 @@ const (
 	ReadCommitted        Feature = "read_committed"
 	StaticMembership     Feature = "static_membership"
 	ConsumerProtocol     Feature = "consumer_protocol"
+	TLS                  Feature = "tls"
+	ClientCertificate    Feature = "client_certificate"
+	Reauthentication     Feature = "reauthentication"
+)
+
+// The SASL mechanisms.
+const (
+	Plain       = "PLAIN"
+	ScramSHA256 = "SCRAM-SHA-256"
+	ScramSHA512 = "SCRAM-SHA-512"
+	OAuthBearer = "OAUTHBEARER"
 )
 
 // Role is what kind of client a driver's process is.
@@ -142,6 +154,15 @@ type Settings struct {
 	InstanceID       string `json:"instance_id,omitempty"`
 	SessionTimeoutMs int    `json:"session_timeout_ms,omitempty"`
 	HeartbeatMs      int    `json:"heartbeat_ms,omitempty"`
+
+	CAFile          string `json:"ca_file,omitempty"`
+	CertificateFile string `json:"certificate_file,omitempty"`
+	KeyFile         string `json:"key_file,omitempty"`
+	SASLMechanism   string `json:"sasl_mechanism,omitempty"`
+	Username        string `json:"username,omitempty"`
+	Password        string `json:"password,omitempty"`
+	Token           string `json:"token,omitempty"`
+	GiveUpMs        int    `json:"give_up_ms,omitempty"`
 }
 
 // Record is one to produce, which has no Offset, or one that was consumed. A nil Key or Value is null.

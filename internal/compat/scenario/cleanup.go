@@ -3,6 +3,7 @@ package scenario
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -31,6 +32,9 @@ func (t *trial) cleanUp() {
 	}
 	if t.private != nil {
 		errs = append(errs, t.private.Close())
+	}
+	if t.folder != "" {
+		errs = append(errs, os.RemoveAll(t.folder))
 	}
 	if err := errors.Join(errs...); err != nil {
 		t.note("could not clean up %s-*: %v", t.prefix, err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,7 +33,7 @@ type client struct {
 	process
 	t      *trial
 	driver *driver.Driver
-	proxy  *proxy.Proxy
+	proxy  *proxy.Proxy  // nil on a secured listener
 	turn   chan struct{} // held during a call; unlike a mutex it is fair to those who wait
 
 	mu      sync.Mutex
@@ -50,8 +51,19 @@ func (t *trial) greet(p process) *driver.Driver {
 }
 
 func (t *trial) open(role protocol.Role, s settings) *client {
+	c, err := t.tryOpen(role, s)
+	c.succeeded(protocol.Open, err)
+	return c
+}
+
+func (t *trial) tryOpen(role protocol.Role, s settings) (*client, error) {
 	s.ClientID = fmt.Sprint(role, "-", len(t.processes)+1)
-	c := &client{t: t, process: t.spawn(s.ClientID, t.client.Driver), proxy: t.newProxy(), turn: make(chan struct{}, 1)}
+	c := &client{t: t, process: t.spawn(s.ClientID, t.client.Driver), turn: make(chan struct{}, 1)}
+	bootstrap := strings.Join(t.secured, ",")
+	if bootstrap == "" {
+		c.proxy = t.newProxy()
+		bootstrap = c.proxy.Bootstrap
+	}
 	c.driver = t.greet(c.process)
 	if role == protocol.Consumer || role == protocol.Processor {
 		if s.Group == "" {
@@ -62,8 +74,8 @@ func (t *trial) open(role protocol.Role, s settings) *client {
 			s.SessionTimeoutMs, s.HeartbeatMs = cmp.Or(s.SessionTimeoutMs, sessionTimeoutMs), heartbeatMs
 		}
 	}
-	c.call(request{Op: protocol.Open, Role: role, Bootstrap: c.proxy.Bootstrap, Settings: &s})
-	return c
+	_, err := c.try(request{Op: protocol.Open, Role: role, Bootstrap: bootstrap, Settings: &s})
+	return c, err
 }
 
 // hold takes the client's turn, until the function that it returns is called.

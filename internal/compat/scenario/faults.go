@@ -24,10 +24,18 @@ func faults() []Scenario {
 
 // ownCluster must be a scenario's first step.
 func (t *trial) ownCluster() {
+	t.needOwnCluster()
+	t.startCluster(nil)
+}
+
+func (t *trial) needOwnCluster() {
 	if t.target.Private == nil {
 		t.skip(report.LeftOut, "needs control of the cluster")
 	}
-	cluster, err := t.target.Private(t.ctx)
+}
+
+func (t *trial) startCluster(settings map[string]string) {
+	cluster, err := t.target.Private(t.ctx, settings)
 	t.must("start a cluster", err)
 	t.private, t.target.Addrs = cluster, cluster.Addrs()
 }

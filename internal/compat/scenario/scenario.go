@@ -31,7 +31,7 @@ const reading = "assign|subscribe"
 // All returns every scenario but those of Cross, in the order of the reports.
 func All() []Scenario {
 	return slices.Concat(producing(), partitioning(), consuming(), committing(), grouping(), transacting(),
-		administering(), faults(), verifiable())
+		administering(), loggingIn(), faults(), verifiable())
 }
 
 // For reports whether the scenario is for this kind of client: a driver, or verifiable programs.
@@ -70,7 +70,10 @@ func (c Client) lacks(needs string) (lacking []string) {
 
 // Cluster is brokers that one scenario has to itself. Their ids count from 1, in the order of Addrs.
 type Cluster interface {
+	// Addrs has each listener of the first broker, then those of the second, and so on.
 	Addrs() []string
+	// OutlivedLogin reports whether a broker has closed a connection of the user's because its login had expired.
+	OutlivedLogin(user string) bool
 	Stop(id int) error
 	Crash(id int) error
 	Restart(ctx context.Context, id int) error
@@ -81,8 +84,8 @@ type Cluster interface {
 type Target struct {
 	// Addrs is the cluster that scenarios share.
 	Addrs []string
-	// Private starts a cluster for a scenario that stops brokers. If it is nil, those are left out.
-	Private func(context.Context) (Cluster, error)
+	// Private starts a cluster for a scenario that stops brokers or secures them. If it is nil, those are left out.
+	Private func(ctx context.Context, settings map[string]string) (Cluster, error)
 	// Timeout is the time that each scenario has.
 	Timeout time.Duration
 }

@@ -35,6 +35,8 @@ type trial struct {
 	// These belong to the scenario's own goroutine.
 	judge     *judge
 	private   Cluster
+	secured   []string // where clients connect, if not to a proxy
+	folder    string   // of their certificates
 	topics    []string
 	groups    []string
 	processes []process

@@ -3,6 +3,7 @@ package franz
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,6 +16,9 @@ import (
 
 // Client carries out commands. The zero value is ready for open.
 type Client struct {
+	// Overrides come after the options that the settings ask for.
+	Overrides []kgo.Opt
+
 	settings protocol.Settings
 	options  []kgo.Opt
 	kgo      *kgo.Client
@@ -59,7 +63,11 @@ func (c *Client) Do(r protocol.Request) (reply protocol.Reply, err error) {
 
 // A consumer is made later, since franz-go takes what to consume as an option.
 func (c *Client) open(ctx context.Context, r protocol.Request) (err error) {
-	c.settings, c.options = *r.Settings, commonOptions(r.Bootstrap, *r.Settings)
+	login, err := loginOptions(*r.Settings)
+	if err != nil {
+		return err
+	}
+	c.settings, c.options = *r.Settings, slices.Concat(commonOptions(r.Bootstrap, *r.Settings), login, c.Overrides)
 	if r.Role == protocol.Consumer || r.Role == protocol.Processor {
 		return nil
 	}

@@ -29,7 +29,8 @@ abstract class Client {
 
     List<String> features() {
         return new ArrayList<>(List.of("produce", "delivery_reports", "explicit_partition", "acks", "gzip", "snappy", "lz4",
-                "timestamps", "assign", "subscribe", "seek", "commit", "auto_commit", "range", "roundrobin", "metadata", "list_offsets"));
+                "timestamps", "assign", "subscribe", "seek", "commit", "auto_commit", "range", "roundrobin", "metadata", "list_offsets",
+                "tls", "client_certificate", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"));
     }
 
     void run(Driver.Request r, Map<String, Object> reply) throws Exception {

@@ -1,16 +1,18 @@
-import java.util.HashMap;
 import java.util.Map;
 
 /** The protocol's settings, and the library's names for them. */
 record Settings(String clientId, String acks, String compression, Boolean idempotent, String transactionalId,
         Integer maxRecordBytes, String group, String offsetReset, boolean autoCommit, String isolation, String assignor,
-        String groupProtocol, String instanceId, Integer sessionTimeoutMs, Integer heartbeatMs) {
+        String groupProtocol, String instanceId, Integer sessionTimeoutMs, Integer heartbeatMs, String caFile,
+        String certificateFile, String keyFile, String saslMechanism, String username, String password, String token, Integer giveUpMs) {
 
     private static final Map<String, String> ASSIGNORS = Map.of(
             "range", "Range", "roundrobin", "RoundRobin", "sticky", "Sticky", "cooperative-sticky", "CooperativeSticky");
 
     Map<String, Object> common(String bootstrap) {
-        return new HashMap<>(Map.of("bootstrap.servers", bootstrap, "client.id", clientId));
+        var config = Login.of(this);
+        config.putAll(Map.of("bootstrap.servers", bootstrap, "client.id", clientId));
+        return config;
     }
 
     Map<String, Object> producer(String bootstrap) {
@@ -20,6 +22,7 @@ record Settings(String clientId, String acks, String compression, Boolean idempo
         config.put("compression.type", compression);
         config.put("enable.idempotence", idempotent);
         config.put("transactional.id", transactionalId);
+        config.put("max.block.ms", giveUpMs);
         config.put("max.request.size", maxRecordBytes);
         config.values().removeIf(value -> value == null);
         return config;

@@ -26,7 +26,8 @@ final class Library extends Client {
         var features = super.features();
         features.addAll(List.of("zstd", "headers", "idempotence", "transactions", "transactional_offsets", "read_committed",
                 "sticky", "cooperative-sticky", "static_membership", "create_topic", "delete_topic", "create_partitions",
-                "describe_configs", "alter_configs", "delete_records", "list_groups", "group_offsets", "delete_group"));
+                "describe_configs", "alter_configs", "delete_records", "list_groups", "group_offsets", "delete_group",
+                "OAUTHBEARER", "reauthentication"));
         if (ConsumerConfig.configNames().contains("group.protocol")) {
             features.add("consumer_protocol");
         }
