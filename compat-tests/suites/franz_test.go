@@ -20,20 +20,36 @@ import (
 
 const kgo = "github.com/twmb/franz-go/pkg/kgo"
 
-// expectedSkip matches the only reasons for which a test may skip itself. Produce v2 is advertised, as by Kafka.
-var expectedSkip = regexp.MustCompile(`broker (does not support share groups|still takes produce v2)|skipping (SCRAM|OAUTHBEARER)`)
+// expectedSkip matches the only reasons for which a test may skip itself. Produce v2 is advertised, as by Kafka. The
+// test of OAUTHBEARER logs in with an unsigned token, which Klamm never takes.
+var expectedSkip = regexp.MustCompile(`broker (does not support share groups|still takes produce v2)|skipping OAUTHBEARER`)
 
 // unchecked is what a test logs when it passes without having checked its records.
 const unchecked = "skipping validation"
 
 func TestFranzGo(t *testing.T) {
-	names := integrationTests(t)
+	names := integrationTests(t, "getSeedBrokers")
 	c := harness.ServeCluster(t, harness.ClusterOptions{})
+	runTests(t, names, "KGO_SEEDS="+c.Bootstrap(), "KGO_TEST_RF=3")
+}
+
+// The broker is always Klamm, since Kafka does not take SCRAM's first users from a setting.
+func TestFranzGoLogsIn(t *testing.T) {
+	names := integrationTests(t, "scramSeeds", "oauthSeeds")
+	b := harness.ServeKind(t, harness.Klamm, map[string]string{
+		"listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT",
+		"sasl.enabled.mechanisms":        "SCRAM-SHA-256",
+		"sasl.jaas.config":               `org.apache.kafka.common.security.scram.ScramLoginModule required user_alice="secret";`,
+	})
+	runTests(t, names, "KGO_TEST_SCRAM_SEEDS="+b.Addr, "KGO_TEST_SCRAM=alice:secret")
+}
+
+func runTests(t *testing.T, names []string, env ...string) {
 	output, err := harness.Command{
 		Name: "go",
 		Args: []string{"test", "-json", "-count=1", "-vet=off", "-timeout=1h", "-run=^(" + strings.Join(names, "|") + ")$", kgo},
 		Dir:  harness.Root(),
-		Env:  []string{"KGO_SEEDS=" + c.Bootstrap(), "KGO_TEST_RF=3", "KGO_LOG_LEVEL=none"},
+		Env:  append(env, "KGO_LOG_LEVEL=none"),
 	}.Run(t.Context())
 	results := parseResults(t, output.Stdout)
 
@@ -92,9 +108,9 @@ func parseResults(t *testing.T, output string) map[string]*result {
 	return results
 }
 
-// integrationTests names the tests that ask for a broker's address, however indirectly. The others are franz-go's
-// unit tests, which would pass whatever the broker did.
-func integrationTests(t *testing.T) (names []string) {
+// integrationTests names the tests that ask one of the sources for a broker's address, however indirectly. Those that
+// ask none are franz-go's unit tests, which would pass whatever the broker did.
+func integrationTests(t *testing.T, sources ...string) (names []string) {
 	folder := harness.Run(t, harness.Command{Name: "go", Args: []string{"list", "-f", "{{.Dir}}", kgo}, Dir: harness.Root()}).Stdout
 	paths, err := filepath.Glob(filepath.Join(strings.TrimSpace(folder), "*_test.go"))
 	if err != nil {
@@ -116,7 +132,7 @@ func integrationTests(t *testing.T) (names []string) {
 			}
 		}
 	}
-	reached := []string{"getSeedBrokers", "scramSeeds", "oauthSeeds"}
+	reached := slices.Clone(sources)
 	for i := 0; i < len(reached); i++ {
 		for _, user := range users[reached[i]] {
 			if !slices.Contains(reached, user) {

@@ -93,6 +93,23 @@ func TestEachFaultIsCaughtByItsScenarios(t *testing.T) {
 	}
 }
 
+// A scenario that expects a refusal must fail too: such a driver is refused whatever it is given.
+func TestADriverThatIgnoresLoginSettingsIsCaught(t *testing.T) {
+	for fault, c := range map[string]struct{ passed, failed string }{
+		"ignores-tls":         {"login/plain", "login/tls login/plain-over-tls login/untrusted-broker"},
+		"ignores-certificate": {"login/tls", "login/client-certificate login/untrusted-client"},
+		"ignores-sasl":        {"login/tls", "login/plain login/oauthbearer login/wrong-password"},
+		"knows-one-mechanism": {"login/scram-sha-256", "login/plain login/scram-sha-512"},
+	} {
+		t.Run(fault, func(t *testing.T) {
+			t.Parallel()
+			client := run(t, options(c.passed+" "+c.failed, driver(fault))).Clients[0]
+			expect(t, client, report.Passed, c.passed)
+			expect(t, client, report.Failed, c.failed)
+		})
+	}
+}
+
 func TestABrokenDriverFailsThatScenarioAlone(t *testing.T) {
 	results := run(t, options("produce/nulls consume/nulls", driver("dies"), driver("babbles"), driver("declines"), "echo hello"))
 	for i, want := range []string{"exit status 3", "<b>garbage</b>"} {

@@ -87,6 +87,10 @@ var faults = map[string]fault{
 		}
 		return sound(r)
 	},
+	"ignores-tls":         ignoring(func(s *protocol.Settings) { s.CAFile = "" }),
+	"ignores-certificate": ignoring(func(s *protocol.Settings) { s.CertificateFile = "" }),
+	"ignores-sasl":        ignoring(func(s *protocol.Settings) { s.SASLMechanism = "" }),
+	"knows-one-mechanism": ignoring(func(s *protocol.Settings) { s.SASLMechanism = protocol.ScramSHA256 }),
 	"hides-errors": func(r request, sound do) (reply, error) {
 		answer, _ := sound(r)
 		return answer, nil
@@ -114,6 +118,17 @@ var faults = map[string]fault{
 		return reply{}
 	}),
 	"hangs": onProduce(hangWithChild),
+}
+
+// ignoring also gives up early, since franz-go would knock at a closed door for ever.
+func ignoring(forget func(*protocol.Settings)) fault {
+	return func(r request, sound do) (reply, error) {
+		if s := r.Settings; s != nil {
+			forget(s)
+			s.GiveUpMs = 1000
+		}
+		return sound(r)
+	}
 }
 
 func onRecords(change func([]protocol.Record) []protocol.Record) fault {

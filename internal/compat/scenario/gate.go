@@ -102,8 +102,7 @@ func (g *gate) pass(user string) (s settings) {
 		s.CAFile = g.file(user+"-ca.pem", g.authority.CertificatePEM())
 	}
 	if g.certificate {
-		own := g.authority.Issue(pkix.Name{CommonName: user})
-		s.CertificateFile, s.KeyFile = g.file(user+".pem", own.CertificatePEM()), g.file(user+"-key.pem", own.KeyPEM())
+		g.certify(&s, user, g.authority)
 	}
 	if s.SASLMechanism = g.mechanism; g.mechanism == protocol.OAuthBearer {
 		s.Token = g.token(user, time.Hour)
@@ -111,6 +110,11 @@ func (g *gate) pass(user string) (s settings) {
 		s.Username, s.Password = user, g.password
 	}
 	return s
+}
+
+func (g *gate) certify(s *settings, user string, by throwaway.Identity) {
+	own := by.Issue(pkix.Name{CommonName: user})
+	s.CertificateFile, s.KeyFile = g.file(user+".pem", own.CertificatePEM()), g.file(user+"-key.pem", own.KeyPEM())
 }
 
 // token returns a signed one that expires that long from now.

@@ -37,6 +37,10 @@ func loggingIn() []Scenario {
 			stayOut(listener{tls: true}, "the broker's certificate is not trusted", func(g *gate, s *settings) {
 				s.CAFile = g.file("other-ca.pem", throwaway.NewAuthority().CertificatePEM())
 			})},
+		{"login/untrusted-client", "The same for a client certificate from another authority", "produce tls client_certificate",
+			stayOut(listener{tls: true, certificate: true}, "the client's certificate is not trusted", func(g *gate, s *settings) {
+				g.certify(s, "stranger", throwaway.NewAuthority())
+			})},
 	}
 }
 
