@@ -25,6 +25,7 @@ func (h *Handlers) consumerGroupHeartbeat(ctx context.Context, call *wire.Call, 
 			Identity: group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID}, Epoch: req.MemberEpoch,
 			ClientID: call.ClientID, ClientHost: memberHost(call.RemoteAddr), RackID: req.RackID, RebalanceTimeoutMs: req.RebalanceTimeoutMillis,
 			Topics: req.SubscribedTopicNames, Regex: req.SubscribedTopicRegex, Assignor: req.ServerAssignor, Owned: ownedPartitions(req.Topics),
+			Sight: h.guard.caller(call).sight(),
 		})
 	}
 

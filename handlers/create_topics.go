@@ -152,10 +152,16 @@ func (h *Handlers) create(ctx context.Context, topics []controller.NewTopic) []e
 	return errs
 }
 
-func (h *Handlers) createdTopic(t controller.NewTopic, err error) kmsg.CreateTopicsResponseTopic {
+// bareTopic is an answer that says nothing about the topic.
+func bareTopic(name string, err error) kmsg.CreateTopicsResponseTopic {
 	topic := kmsg.NewCreateTopicsResponseTopic()
-	topic.Topic, topic.ErrorCode, topic.ErrorMessage = t.Name, errcode.Of(err), errcode.Message(err)
+	topic.Topic, topic.ErrorCode, topic.ErrorMessage = name, errcode.Of(err), errcode.Message(err)
 	topic.Configs = []kmsg.CreateTopicsResponseTopicConfig{}
+	return topic
+}
+
+func (h *Handlers) createdTopic(t controller.NewTopic, err error) kmsg.CreateTopicsResponseTopic {
+	topic := bareTopic(t.Name, err)
 	if err != nil {
 		return topic
 	}

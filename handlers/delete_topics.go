@@ -21,15 +21,17 @@ type topicRef struct {
 	id    uuid.UUID
 }
 
-func (h *Handlers) deleteTopics(ctx context.Context, _ *wire.Call, req *kmsg.DeleteTopicsRequest) kmsg.Response {
+func (h *Handlers) deleteTopics(ctx context.Context, call *wire.Call, req *kmsg.DeleteTopicsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DeleteTopicsResponse)
 	refs, entries := topicsToDelete(req)
 	ctx, cancel := adminContext(ctx, req.TimeoutMillis)
 	defer cancel()
 	image, syncErr := h.cluster.Sync(ctx)
 	var doomed []*metadata.Topic
+	c := h.guard.caller(call) // an id has its name only in the image that was synced
 	for _, ref := range refs {
-		switch t, err := h.deletable(image, ref, entries); {
+		t, err := h.deletable(image, ref, entries)
+		switch t, err = c.needDelete(ref, t, err); {
 		case syncErr != nil:
 			resp.Topics = append(resp.Topics, deletedTopic(ref, syncErr))
 		case err == nil && ref.named && entries[topicRef{id: t.ID}] == 1: // refused under its id

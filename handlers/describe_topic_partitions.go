@@ -16,25 +16,21 @@ import (
 const maxPartitionsPerPage = 2000
 
 // describeTopicPartitions is Metadata in pages, with the replicas that are eligible to lead (KIP-966).
-func (h *Handlers) describeTopicPartitions(_ context.Context, _ *wire.Call, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
+func (h *Handlers) describeTopicPartitions(_ context.Context, call *wire.Call, req *kmsg.DescribeTopicPartitionsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DescribeTopicPartitionsResponse)
 	image := h.cluster.Image()
-	var names []string
-	for _, t := range req.Topics {
-		names = append(names, t.Topic)
-	}
-	var from kmsg.DescribeTopicPartitionsRequestCursor
-	if req.Cursor != nil {
-		if from = *req.Cursor; from.Partition < 0 || len(names) > 0 && !slices.Contains(names, from.Topic) {
-			for _, name := range names {
-				resp.Topics = append(resp.Topics, pagedTopic(name, kerr.InvalidRequest))
-			}
-			return resp
+	names, from, valid := pagedNames(req)
+	if !valid {
+		for _, name := range names {
+			resp.Topics = append(resp.Topics, pagedTopic(name, kerr.InvalidRequest))
 		}
+		return resp
 	}
-	if slices.Sort(names); len(names) == 0 {
+	if len(names) == 0 {
 		names = topicNames(image)
 	}
+	c := h.guard.caller(call)
+	names = slices.DeleteFunc(names, func(name string) bool { return !c.sees(name) })
 
 	room := max(min(req.ResponsePartitionLimit, maxPartitionsPerPage), 1)
 	first, _ := slices.BinarySearch(names, from.Topic)
@@ -60,6 +56,20 @@ func (h *Handlers) describeTopicPartitions(_ context.Context, _ *wire.Call, req 
 		}
 	}
 	return resp
+}
+
+// pagedNames returns the topics of a request, sorted if it is valid, and where its page begins.
+func pagedNames(req *kmsg.DescribeTopicPartitionsRequest) (names []string, from kmsg.DescribeTopicPartitionsRequestCursor, valid bool) {
+	for _, t := range req.Topics {
+		names = append(names, t.Topic)
+	}
+	if req.Cursor != nil {
+		if from = *req.Cursor; from.Partition < 0 || len(names) > 0 && !slices.Contains(names, from.Topic) {
+			return names, from, false
+		}
+	}
+	slices.Sort(names)
+	return names, from, true
 }
 
 func topicNames(image *metadata.Image) []string {

@@ -33,7 +33,11 @@ func (h *Handlers) fetch(ctx context.Context, call *wire.Call, req *kmsg.FetchRe
 func (h *Handlers) fetchBatches(ctx context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
 	resp := req.ResponseKind().(*kmsg.FetchResponse)
 	sessions, follower := h.fetcher(req)
-	session, err := sessions.Open(h.sessionRequest(req, follower))
+	wanted, c := h.sessionRequest(req, follower), h.guard.caller(call)
+	if h.guard != nil {
+		wanted.Owner, wanted.Rights = c.Client, c.rights.revision
+	}
+	session, err := sessions.Open(wanted)
 	if err != nil {
 		resp.ErrorCode = errcode.Of(err)
 		return wire.Reply{Response: resp}
@@ -45,6 +49,9 @@ func (h *Handlers) fetchBatches(ctx context.Context, call *wire.Call, req *kmsg.
 	}
 	if f.limits.MinBytes = min(int(req.MinBytes), f.limits.MaxBytes); req.Version >= 13 {
 		f.find = h.findByID
+	}
+	if h.guard != nil && follower == nil {
+		f.find = c.readable(f.find, req.Version >= 13)
 	}
 	longest := millis(req.MaxWaitMillis)
 	if session.Read(f.find, f.limits) || longest <= 0 || session.Wait(ctx, f.find, f.limits, min(longest, briefWait)) || longest <= briefWait {
@@ -79,10 +86,7 @@ type fetching struct {
 
 // fetcher returns the run that a fetch comes from, if it is a follower's, and where its session is kept.
 func (h *Handlers) fetcher(req *kmsg.FetchRequest) (*fetchsession.Cache, *metadata.Incarnation) {
-	run := metadata.Incarnation{ID: req.ReplicaState.ID, Epoch: req.ReplicaState.Epoch}
-	if req.Version < 15 { // with no epoch it never joins an ISR
-		run.ID = req.ReplicaID
-	}
+	run := fetchingRun(req)
 	switch {
 	case run.ID < 0:
 		return h.fetchSessions, nil
@@ -90,6 +94,15 @@ func (h *Handlers) fetcher(req *kmsg.FetchRequest) (*fetchsession.Cache, *metada
 		return h.fetchSessions, new(run)
 	}
 	return h.followerSessions.Of(run.ID), new(run)
+}
+
+// fetchingRun has a negative id for a consumer.
+func fetchingRun(req *kmsg.FetchRequest) metadata.Incarnation {
+	run := metadata.Incarnation{ID: req.ReplicaState.ID, Epoch: req.ReplicaState.Epoch}
+	if req.Version < 15 { // with no epoch it never joins an ISR
+		run.ID = req.ReplicaID
+	}
+	return run
 }
 
 func (h *Handlers) sessionRequest(req *kmsg.FetchRequest, follower *metadata.Incarnation) fetchsession.Request {
@@ -148,7 +161,7 @@ func (f fetching) partition(result fetchsession.Result, version int16) kmsg.Fetc
 	p.RecordBatches = []byte{} // clients cannot read null here
 	if result.Err != nil {
 		p.ErrorCode = storageErrorFor(version >= 6, result.Err)
-		if p.ErrorCode == kerr.UnknownTopicOrPartition.Code || p.ErrorCode == kerr.UnknownTopicID.Code {
+		if fetchsession.NotFound(result.Err) {
 			p.AbortedTransactions = []kmsg.FetchResponseTopicPartitionAbortedTransaction{} // as in Kafka, and null after other errors
 		}
 		if f.byFollower && p.ErrorCode == kerr.OffsetOutOfRange.Code {

@@ -8,18 +8,21 @@ import (
 
 	"github.com/klamm/klamm/coordinator/group"
 	"github.com/klamm/klamm/coordinator/txn"
+	"github.com/klamm/klamm/internal/auth/acl"
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/wire"
 )
 
-// coordinators gives, for each type of key, the internal topic and the partition of it that a key belongs to.
+// coordinators gives, for each type of key, what its ACLs are about,
+// and the internal topic and the partition of it that a key belongs to.
 var coordinators = map[int8]struct {
+	resource     acl.ResourceType
 	topic        string
 	partitionFor func(key string, partitions int32) int32
 }{
-	0: {metadata.OffsetsTopic, group.PartitionFor},
-	1: {metadata.TransactionsTopic, txn.PartitionFor},
+	0: {acl.Group, metadata.OffsetsTopic, group.PartitionFor},
+	1: {acl.TransactionalID, metadata.TransactionsTopic, txn.PartitionFor},
 }
 
 func (h *Handlers) findCoordinator(ctx context.Context, call *wire.Call, req *kmsg.FindCoordinatorRequest) kmsg.Response {
@@ -41,12 +44,9 @@ func (h *Handlers) findCoordinator(ctx context.Context, call *wire.Call, req *km
 
 // coordinator is the leader of the internal partition that a key hashes to.
 func coordinator(image *metadata.Image, call *wire.Call, kind int8, key string) kmsg.FindCoordinatorResponseCoordinator {
-	refuse := func(err error) kmsg.FindCoordinatorResponseCoordinator {
-		return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
-	}
 	c, known := coordinators[kind]
 	if !known {
-		return refuse(errcode.New(kerr.InvalidRequest, "only groups and transactions have a coordinator: share groups are not supported"))
+		return noCoordinator(key, errcode.New(kerr.InvalidRequest, "only groups and transactions have a coordinator: share groups are not supported"))
 	}
 	if t := image.Topic(c.topic); t != nil {
 		if leader := t.Partition(c.partitionFor(key, t.PartitionCount())).Leader; image.Live(leader) {
@@ -55,5 +55,9 @@ func coordinator(image *metadata.Image, call *wire.Call, kind int8, key string) 
 			}
 		}
 	}
-	return refuse(kerr.CoordinatorNotAvailable)
+	return noCoordinator(key, kerr.CoordinatorNotAvailable)
+}
+
+func noCoordinator(key string, err error) kmsg.FindCoordinatorResponseCoordinator {
+	return kmsg.FindCoordinatorResponseCoordinator{Key: key, NodeID: -1, Port: -1, ErrorCode: errcode.Of(err), ErrorMessage: errcode.Message(err)}
 }

@@ -52,6 +52,7 @@ type Handlers struct {
 	settings     config.Values
 	logger       *slog.Logger
 
+	guard            *guard
 	fetchSessions    *fetchsession.Cache
 	followerSessions fetchsession.Followers
 	legacyTurns      chan struct{}
@@ -64,6 +65,7 @@ func New(o Options) *Handlers {
 	return &Handlers{
 		cluster: o.Cluster, replicas: o.Replicas, dir: o.Dir, groups: o.Groups, producerIDs: o.ProducerIDs,
 		transactions: o.Transactions, peers: o.Peers, listeners: o.Listeners, settings: o.Settings, logger: o.Logger,
+		guard:         newGuard(o),
 		fetchSessions: fetchsession.NewCache(config.MaxFetchSessions.Of(o.Settings)),
 		legacyTurns:   make(chan struct{}, maxLegacyResponses),
 		maxFetchBytes: config.MaxFetchBytes.Of(o.Settings),
@@ -103,7 +105,7 @@ func nullIfEmpty(text string) *string {
 	return &text
 }
 
-// The operations that each kind of resource has, as a bit for each ACL operation code. Every client may do them all.
+// The operations that each kind of resource has, as a bit for each ACL operation code. A rule narrows them.
 const (
 	topicOperations   int32 = 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<8 | 1<<10 | 1<<11
 	groupOperations   int32 = 1<<3 | 1<<6 | 1<<8 | 1<<10 | 1<<11

@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,7 +28,9 @@ func (h *Handlers) metadata(ctx context.Context, call *wire.Call, req *kmsg.Meta
 	create := (req.AllowAutoTopicCreation || req.Version < 4) && config.AutoCreateTopics.Of(h.settings)
 	var failed map[string]error
 	if create {
-		failed = h.autoCreate(ctx, names)
+		var allowed []string
+		allowed, failed = h.guard.caller(call).creatable(h.cluster.Image(), names)
+		maps.Copy(failed, h.autoCreate(ctx, allowed))
 	}
 
 	image := h.cluster.Image()
@@ -40,8 +43,7 @@ func (h *Handlers) metadata(ctx context.Context, call *wire.Call, req *kmsg.Meta
 		}
 	}
 
-	// From v1 null asks for every topic, and empty for none.
-	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
+	if asksForEveryTopic(req) {
 		for _, t := range slices.SortedFunc(image.Topics(), func(a, b *metadata.Topic) int { return strings.Compare(a.Name, b.Name) }) {
 			resp.Topics = append(resp.Topics, describeTopic(image, t))
 		}
@@ -67,6 +69,11 @@ func (h *Handlers) metadata(ctx context.Context, call *wire.Call, req *kmsg.Meta
 		resp.Topics = append(resp.Topics, topic)
 	}
 	return resp
+}
+
+// asksForEveryTopic is true for null, and before v1 for an empty list.
+func asksForEveryTopic(req *kmsg.MetadataRequest) bool {
+	return req.Topics == nil || req.Version == 0 && len(req.Topics) == 0
 }
 
 // askedTopics returns each topic of a request once. As in Kafka, names count only if there are no ids.
@@ -126,6 +133,8 @@ func missingTopic(name string, creationErr error) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.IsInternal = &name, metadata.Internal(name)
 	switch err := controller.CheckTopicName(name); {
+	case errors.Is(creationErr, kerr.TopicAuthorizationFailed):
+		topic.ErrorCode = errcode.Of(creationErr)
 	case err != nil:
 		topic.ErrorCode = errcode.Of(err)
 	case errors.Is(creationErr, kerr.TopicAlreadyExists) || errors.Is(creationErr, kerr.RequestTimedOut):

@@ -40,14 +40,17 @@ func (h *Handlers) offsetFetch(ctx context.Context, call *wire.Call, req *kmsg.O
 			topics = append(topics, failedOffsets(t, err))
 		}
 	}
-	for _, t := range topics {
-		topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.OffsetFetchResponseTopicPartition, len(t.Partitions))}
-		for i, p := range t.Partitions {
-			topic.Partitions[i] = kmsg.OffsetFetchResponseTopicPartition(p)
-		}
-		resp.Topics = append(resp.Topics, topic)
-	}
+	resp.Topics = each(topics, ofSingleGroup)
 	return resp
+}
+
+// ofSingleGroup puts a topic as the versions below 8 have it.
+func ofSingleGroup(t kmsg.OffsetFetchResponseGroupTopic) kmsg.OffsetFetchResponseTopic {
+	topic := kmsg.OffsetFetchResponseTopic{Topic: t.Topic, Partitions: make([]kmsg.OffsetFetchResponseTopicPartition, len(t.Partitions))}
+	for i, p := range t.Partitions {
+		topic.Partitions[i] = kmsg.OffsetFetchResponseTopicPartition(p)
+	}
+	return topic
 }
 
 func (h *Handlers) fetchGroupOffsets(ctx context.Context, asked kmsg.OffsetFetchRequestGroup, how group.Fetch, byID bool, room *groupAnswerRoom) (topics []kmsg.OffsetFetchResponseGroupTopic, err error) {

@@ -16,7 +16,7 @@ import (
 //	v3 static members (KIP-345)    v5 both sides name the protocol and its type (KIP-559)
 func (h *Handlers) syncGroup(ctx context.Context, _ *wire.Call, req *kmsg.SyncGroupRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.SyncGroupResponse)
-	if req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil) {
+	if namesNoProtocol(req) {
 		resp.ErrorCode = kerr.InconsistentGroupProtocol.Code
 		return resp
 	}
@@ -34,4 +34,8 @@ func (h *Handlers) syncGroup(ctx context.Context, _ *wire.Call, req *kmsg.SyncGr
 		resp.ProtocolType, resp.Protocol, resp.MemberAssignment = &result.ProtocolType, &result.Protocol, result.Assignment
 	}
 	return resp
+}
+
+func namesNoProtocol(req *kmsg.SyncGroupRequest) bool {
+	return req.Version >= 5 && (req.ProtocolType == nil || req.Protocol == nil)
 }

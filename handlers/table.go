@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm/klamm/internal/auth/acl"
 	"github.com/klamm/klamm/wire"
 )
 
@@ -16,67 +17,69 @@ const (
 	records = math.MaxInt32
 )
 
-// APIs is the table that dispatch, version checks and ApiVersions all come from.
+// APIs is the table that dispatch, version checks, authorization and ApiVersions all come from.
 func (h *Handlers) APIs() []wire.API {
+	g := h.guard
 	return []wire.API{
-		pipelined(api(0, 13, records, h.produce), inspectProduce),
-		api(0, 18, large, h.fetch),
-		api(0, 11, large, now(h.listOffsets)),
-		api(0, 13, large, now(h.metadata)),
-		api(1, 10, large, now(h.offsetCommit)),
-		api(1, 10, large, now(h.offsetFetch)),
-		api(0, 6, large, now(h.findCoordinator)),
-		api(0, 9, large, later(h.joinGroup)),
-		api(0, 4, small, now(h.heartbeat)),
-		api(0, 5, large, now(h.leaveGroup)),
-		api(0, 5, large, later(h.syncGroup)),
-		api(0, 1, large, now(h.consumerGroupHeartbeat)),
-		api(0, 1, large, now(h.consumerGroupDescribe)),
-		api(0, 6, large, now(h.describeGroups)),
-		api(0, 5, small, now(h.listGroups)),
-		api(0, 3, large, now(h.deleteGroups)),
-		api(0, 0, large, now(h.offsetDelete)),
-		beforeLogin(negotiating(api(0, 5, small, now(h.apiVersions)))),
-		beforeLogin(api(0, 1, small, h.saslHandshake)),
-		beforeLogin(api(0, 2, small, h.saslAuthenticate)),
-		api(0, 0, large, now(h.describeUserSCRAMCredentials)),
-		api(0, 0, large, now(h.alterUserSCRAMCredentials)),
-		api(0, 7, large, now(h.createTopics)),
-		api(0, 6, large, now(h.deleteTopics)),
-		api(0, 5, small, now(h.initProducerID)),
-		api(2, 4, large, now(h.offsetForLeaderEpoch)),
-		api(0, 5, large, now(h.addPartitionsToTxn)),
-		api(0, 4, small, now(h.addOffsetsToTxn)),
-		api(0, 5, small, now(h.endTxn)),
-		api(1, 2, large, now(h.writeTxnMarkers)),
-		api(0, 6, large, now(h.txnOffsetCommit)),
-		api(0, 0, large, now(h.describeTransactions)),
-		api(0, 2, large, now(h.listTransactions)),
-		api(1, 3, small, now(h.describeACLs)),
-		api(1, 3, large, now(h.createACLs)),
-		api(1, 3, large, now(h.deleteACLs)),
-		api(0, 2, large, now(h.deleteRecords)),
-		api(0, 4, large, now(h.describeConfigs)),
-		api(0, 2, large, now(h.alterConfigs)),
-		api(1, 5, large, now(h.describeLogDirs)),
-		api(0, 3, large, now(h.createPartitions)),
-		api(0, 1, large, now(h.incrementalAlterConfigs)),
-		api(0, 2, large, now(h.electLeaders)),
-		api(0, 1, large, now(h.alterPartitionReassignments)),
-		api(0, 0, large, now(h.listPartitionReassignments)),
-		api(0, 0, small, now(h.unregisterBroker)),
-		api(0, 2, small, now(h.describeCluster)),
-		api(0, 0, large, now(h.describeProducers)),
-		api(0, 1, small, now(h.listConfigResources)),
-		api(0, 0, large, now(h.describeTopicPartitions)),
+		pipelined(api(g, 0, 13, records, produceRule, h.produce), inspectProduce),
+		api(g, 0, 18, large, fetchRule, h.fetch),
+		api(g, 0, 11, large, listOffsetsRule, now(h.listOffsets)),
+		api(g, 0, 13, large, metadataRule, now(h.metadata)),
+		api(g, 1, 10, large, offsetCommitRule, now(h.offsetCommit)),
+		api(g, 1, 10, large, offsetFetchRule, now(h.offsetFetch)),
+		api(g, 0, 6, large, findCoordinatorRule, now(h.findCoordinator)),
+		api(g, 0, 9, large, joinGroupRule, later(h.joinGroup)),
+		api(g, 0, 4, small, heartbeatRule, now(h.heartbeat)),
+		api(g, 0, 5, large, leaveGroupRule, now(h.leaveGroup)),
+		api(g, 0, 5, large, syncGroupRule, later(h.syncGroup)),
+		api(g, 0, 1, large, consumerGroupHeartbeatRule, now(h.consumerGroupHeartbeat)),
+		api(g, 0, 1, large, consumerGroupDescribeRule, now(h.consumerGroupDescribe)),
+		api(g, 0, 6, large, describeGroupsRule, now(h.describeGroups)),
+		api(g, 0, 5, small, listGroupsRule, now(h.listGroups)),
+		api(g, 0, 3, large, deleteGroupsRule, now(h.deleteGroups)),
+		api(g, 0, 0, large, offsetDeleteRule, now(h.offsetDelete)),
+		beforeLogin(negotiating(api(g, 0, 5, small, anyone, now(h.apiVersions)))),
+		beforeLogin(api(g, 0, 1, small, anyone, h.saslHandshake)),
+		beforeLogin(api(g, 0, 2, small, anyone, h.saslAuthenticate)),
+		api(g, 0, 0, large, onCluster(acl.Describe, refuseDescribeSCRAM), now(h.describeUserSCRAMCredentials)),
+		api(g, 0, 0, large, onCluster(acl.Alter, refuseAlterSCRAM), now(h.alterUserSCRAMCredentials)),
+		api(g, 0, 7, large, createTopicsRule, now(h.createTopics)),
+		api(g, 0, 6, large, inHandler, now(h.deleteTopics)),
+		api(g, 0, 5, small, initProducerIDRule, now(h.initProducerID)),
+		api(g, 2, 4, large, offsetForLeaderEpochRule, now(h.offsetForLeaderEpoch)),
+		api(g, 0, 5, large, addPartitionsToTxnRule, now(h.addPartitionsToTxn)),
+		api(g, 0, 4, small, addOffsetsToTxnRule, now(h.addOffsetsToTxn)),
+		api(g, 0, 5, small, endTxnRule, now(h.endTxn)),
+		api(g, 1, 2, large, writeTxnMarkersRule, now(h.writeTxnMarkers)),
+		api(g, 0, 6, large, txnOffsetCommitRule, now(h.txnOffsetCommit)),
+		api(g, 0, 0, large, describeTransactionsRule, now(h.describeTransactions)),
+		api(g, 0, 2, large, listTransactionsRule, now(h.listTransactions)),
+		api(g, 1, 3, small, onCluster(acl.Describe, refuseDescribeACLs), now(h.describeACLs)),
+		api(g, 1, 3, large, onCluster(acl.Alter, refuseCreateACLs), now(h.createACLs)),
+		api(g, 1, 3, large, onCluster(acl.Alter, refuseDeleteACLs), now(h.deleteACLs)),
+		api(g, 0, 2, large, deleteRecordsRule, now(h.deleteRecords)),
+		api(g, 0, 4, large, describeConfigsRule, now(h.describeConfigs)),
+		api(g, 0, 2, large, alterConfigsRule, now(h.alterConfigs)),
+		api(g, 1, 5, large, onCluster(acl.Describe, refuseDescribeLogDirs), now(h.describeLogDirs)),
+		api(g, 0, 3, large, createPartitionsRule, now(h.createPartitions)),
+		api(g, 0, 1, large, incrementalAlterConfigsRule, now(h.incrementalAlterConfigs)),
+		api(g, 0, 2, large, onCluster(acl.Alter, refuseElectLeaders), now(h.electLeaders)),
+		api(g, 0, 1, large, onCluster(acl.Alter, refuseReassignments), now(h.alterPartitionReassignments)),
+		api(g, 0, 0, large, onCluster(acl.Describe, refuseListReassignments), now(h.listPartitionReassignments)),
+		api(g, 0, 0, small, onCluster(acl.Alter, refuseUnregisterBroker), now(h.unregisterBroker)),
+		api(g, 0, 2, small, describeClusterRule, now(h.describeCluster)),
+		api(g, 0, 0, large, describeProducersRule, now(h.describeProducers)),
+		api(g, 0, 1, small, onCluster(acl.DescribeConfigs, refuseListConfigResources), now(h.listConfigResources)),
+		api(g, 0, 0, large, describeTopicPartitionsRule, now(h.describeTopicPartitions)),
 	}
 }
 
 type handler[R kmsg.Request, Answer any] = func(context.Context, *wire.Call, R) Answer
 
 // api makes a row of the table. Its key is that of the handler's request.
-func api[R kmsg.Request](minVersion, maxVersion int16, maxBytes int, serve handler[R, wire.Reply]) wire.API {
+func api[R kmsg.Request](g *guard, minVersion, maxVersion int16, maxBytes int, check rule[R], serve handler[R, wire.Reply]) wire.API {
 	var request R
+	serve = guarded(g, check, serve)
 	return wire.API{
 		Key: kmsg.Key(request.Key()), MinVersion: minVersion, MaxVersion: maxVersion, MaxBytes: maxBytes,
 		Serve: func(ctx context.Context, call *wire.Call, req kmsg.Request) wire.Reply {

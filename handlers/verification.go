@@ -90,6 +90,8 @@ func transactional(records []byte) bool {
 	return isBatch(records) && batch.Batch(records).Transactional()
 }
 
+var errNoTransactionalID = errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
+
 // verifyProduce returns nil for a request without transactional batches. An error refuses the whole request.
 func (h *Handlers) verifyProduce(ctx context.Context, req *kmsg.ProduceRequest) (v *verification, _ error) {
 	for i := range req.Topics {
@@ -100,7 +102,7 @@ func (h *Handlers) verifyProduce(ctx context.Context, req *kmsg.ProduceRequest) 
 			}
 			switch b := batch.Batch(sent.Records); {
 			case req.TransactionID == nil:
-				return nil, errcode.New(kerr.TransactionalIDAuthorizationFailed, "a transactional batch needs a transactional id")
+				return nil, errNoTransactionalID
 			case v == nil:
 				v = &verification{abortable: req.Version >= 11, Addition: txn.Addition{
 					TransactionalID: *req.TransactionID, ProducerID: b.ProducerID(), ProducerEpoch: b.ProducerEpoch(), VerifyOnly: req.Version < 12,

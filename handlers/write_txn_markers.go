@@ -72,7 +72,7 @@ func (h *Handlers) writeMarker(ctx context.Context, topic string, index int32, m
 	return func() error { return receipt.Wait(ctx) }
 }
 
-// Local answers the requests that a broker makes of its peers, when that peer is the broker itself.
+// Local answers the requests that a broker makes of its peers, when that peer is the broker itself. No rule applies.
 func (h *Handlers) Local(ctx context.Context, req kmsg.Request) kmsg.Response {
 	if markers, ok := req.(*kmsg.WriteTxnMarkersRequest); ok {
 		return h.writeTxnMarkers(ctx, nil, markers)

@@ -22,6 +22,8 @@ import (
 type (
 	// ConsumerHeartbeat is a ConsumerGroupHeartbeat.
 	ConsumerHeartbeat = consumer.Heartbeat
+	// Sight limits the topics that its regular expression matches.
+	Sight = consumer.Sight
 	// ConsumerAnswer answers it.
 	ConsumerAnswer = consumer.Answer
 	// Partition is a partition of the topic with that id.

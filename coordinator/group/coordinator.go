@@ -88,9 +88,10 @@ func New(options Options) *Coordinator {
 			NewID:                 newMemberSuffix,
 		},
 		consumer: consumer.Config{
-			MaxMembers: min(config.ConsumerMaxSize.Of(settings), maxMembers),
-			Assignors:  config.ConsumerAssignors.Of(settings),
-			NewID:      func() string { return uuid.New().String() },
+			MaxMembers:  min(config.ConsumerMaxSize.Of(settings), maxMembers),
+			Assignors:   config.ConsumerAssignors.Of(settings),
+			NewID:       func() string { return uuid.New().String() },
+			Authorizing: config.Authorizer.Of(settings) != "",
 		},
 		timing:     timing(settings),
 		upgrades:   policy == "bidirectional" || policy == "upgrade",

@@ -84,7 +84,7 @@ var builtIn = map[string][]string{
 
 // lookUpPrefixed is Lookup for a broker's start, where a listener may have security settings of its own.
 func lookUpPrefixed(name string) *Definition {
-	if aboutSecurity(name) || bare(name) == MaxSession.Name {
+	if aboutSecurity(name) && bare(name) != Authorizer.Name || bare(name) == MaxSession.Name {
 		name = bare(name)
 	}
 	return Lookup(Broker, name)

@@ -40,6 +40,11 @@ func (c Collection[T]) All() iter.Seq2[string, *T] {
 	}
 }
 
+// Values yields the documents in no order, without their names.
+func (c Collection[T]) Values() iter.Seq[*T] {
+	return func(yield func(*T) bool) { c.All()(func(_ string, item *T) bool { return yield(item) }) }
+}
+
 // Names returns the names, sorted.
 func (c Collection[T]) Names() (names []string) {
 	for name := range c.All() {

@@ -17,6 +17,7 @@ import (
 //	config/brokers/ID           a broker's dynamic settings; id -1 for every broker's
 //	config/groups/ID            a group's settings, with its id in base64url
 //	config/users/NAME           User, with its name in base64url
+//	acls/HASH                   an ACL
 //	brokers/ids/ID              Broker
 //	brokers/topics/NAME         Topic
 //	brokers/topics/NAME/PAGE    up to 256 partitions
@@ -27,6 +28,7 @@ const (
 	configsPath     = "config/brokers/"
 	groupsPath      = "config/groups/"
 	usersPath       = "config/users/"
+	aclsPath        = "acls/"
 	brokersPath     = "brokers/ids/"
 	topicsPath      = "brokers/topics/"
 )
@@ -99,6 +101,8 @@ func (im *Image) read(d Document) error {
 		err := json.Unmarshal(d.Value, &document)
 		im.setBrokerConfigs(document.Broker, document.Configs)
 		return err
+	case im.ACLs.holds(d):
+		return im.ACLs.read(d)
 	case im.groupConfigs.holds(d):
 		return im.groupConfigs.read(d)
 	case im.Users.holds(d):

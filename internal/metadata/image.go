@@ -15,6 +15,7 @@ import (
 
 	"github.com/benbjohnson/immutable"
 
+	"github.com/klamm/klamm/internal/auth/acl"
 	"github.com/klamm/klamm/internal/uuid"
 )
 
@@ -27,6 +28,7 @@ type Image struct {
 	// NextProducerID is the first id that no broker has reserved.
 	NextProducerID int64
 	Users          Collection[User]
+	ACLs           Collection[acl.ACL]
 
 	brokers       map[int32]*Broker
 	brokerConfigs map[int32]map[string]string
@@ -65,6 +67,7 @@ func Empty() *Image {
 	return &Image{
 		Controller:   Controller{ID: NoBroker},
 		Users:        newCollection[User](usersPath),
+		ACLs:         newCollection[acl.ACL](aclsPath),
 		groupConfigs: newCollection[groupDocument](groupsPath),
 		topics:       immutable.NewMap[string, *Topic](hasher[string]{}),
 		topicNames:   immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),

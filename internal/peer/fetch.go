@@ -70,12 +70,16 @@ func (s *Session) Fetch(changed []Wanted, forgotten []log.PartitionID) ([]Answer
 	if err := kerr.ErrorForCode(resp.ErrorCode); err != nil {
 		return nil, err
 	}
+	all := answers(resp)
+	if len(all) > 0 && errors.Is(all[0].Err, kerr.TopicAuthorizationFailed) {
+		return nil, errors.New("the leader denies this broker's principal ClusterAction: add it to super.users, or give it that ACL on the cluster")
+	}
 	if s.id, s.epoch = resp.SessionID, s.epoch%math.MaxInt32+1; s.id == 0 { // as after the last partition is forgotten
 		if s.epoch = 0; len(changed) > 0 {
 			return nil, errors.New("the leader keeps no fetch session for this broker")
 		}
 	}
-	return answers(resp), nil
+	return all, nil
 }
 
 func answers(resp *kmsg.FetchResponse) (all []Answer) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"github.com/klamm/klamm/internal/auth/acl"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/replica"
 )
@@ -44,6 +45,7 @@ type Cache struct {
 // cached is the part of a session that the cache's lock guards.
 type cached struct {
 	id, epoch  int32
+	owner      acl.Client
 	byTopicID  bool
 	busy       bool
 	lastUsed   time.Time
@@ -64,12 +66,17 @@ type Request struct {
 	Forgotten []Key
 	// Follower is the run that a replica says it is, and nil for a consumer.
 	Follower *metadata.Incarnation
+	// Owner is the only client that can continue or close the session, and Rights changes whenever the ACLs do.
+	// Without an authorizer both are zero.
+	Owner  acl.Client
+	Rights int64
 }
 
 // Open returns the session for a request. The caller must call its Finish.
 func (c *Cache) Open(req Request) (*Session, error) {
 	if req.Epoch == epochOpen || req.Epoch == epochClose {
 		s := newSession(c)
+		s.owner, s.rights = req.Owner, req.Rights
 		if req.Follower != nil {
 			s.follower = replica.NewFollower(*req.Follower)
 		}
@@ -89,6 +96,7 @@ func (c *Cache) Open(req Request) (*Session, error) {
 	s.incremental = true
 	s.want(req.Wanted)
 	s.forget(req.Forgotten)
+	s.recheck(req.Rights)
 	if !c.resize(s) {
 		s.unwatchAll()
 		return nil, kerr.FetchSessionIDNotFound
@@ -100,7 +108,7 @@ func (c *Cache) Open(req Request) (*Session, error) {
 func (c *Cache) replace(req Request, s *Session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if old := c.byID[req.ID]; old != nil {
+	if old := c.byID[req.ID]; old != nil && old.owner == req.Owner {
 		c.drop(old)
 	}
 	if req.Epoch == epochClose || !c.makeRoom(1, len(s.entries)) {
@@ -120,7 +128,7 @@ func (c *Cache) claim(req Request) (*Session, error) {
 	defer c.mu.Unlock()
 	s := c.byID[req.ID]
 	switch {
-	case s == nil || (s.follower == nil) != (req.Follower == nil):
+	case s == nil || s.owner != req.Owner || (s.follower == nil) != (req.Follower == nil):
 		return nil, kerr.FetchSessionIDNotFound
 	case s.epoch != req.Epoch || s.busy:
 		return nil, kerr.InvalidFetchSessionEpoch

@@ -55,6 +55,7 @@ type Session struct {
 	entries     map[Key]*entry
 	turns       int      // the last turn given out
 	due         []*entry // to be read; every other entry is watched and had nothing to give
+	rights      int64    // under which they were last read
 	incremental bool
 	watching    bool
 	timeout     *time.Timer
@@ -126,6 +127,16 @@ func (s *Session) forget(keys []Key) {
 	}
 }
 
+// recheck has even the quiet partitions looked up again, once what the reader may read has changed.
+func (s *Session) recheck(rights int64) {
+	if s.rights != rights {
+		s.rights = rights
+		for _, e := range s.entries {
+			s.makeDue(e)
+		}
+	}
+}
+
 func (s *Session) makeDue(e *entry) {
 	if !e.due {
 		e.due = true
@@ -142,7 +153,7 @@ func (s *Session) Read(find Find, limits Limits) bool {
 		size += e.fetched.Records.Len()
 		// As in Kafka, a missing topic is no reason to cut short the wait for the others.
 		switch {
-		case s.follower == nil && (errors.Is(e.err, kerr.UnknownTopicOrPartition) || errors.Is(e.err, kerr.UnknownTopicID)):
+		case s.follower == nil && NotFound(e.err):
 			unknown++
 		case e.redirected() || e.fetched.More:
 			urgent = true
@@ -151,6 +162,11 @@ func (s *Session) Read(find Find, limits Limits) bool {
 		}
 	}
 	return urgent || size >= limits.MinBytes || unknown == len(s.entries)
+}
+
+// NotFound reports whether an error says that there is no such partition, or none for this reader.
+func NotFound(err error) bool {
+	return errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) || errors.Is(err, kerr.TopicAuthorizationFailed)
 }
 
 // redirected reports whether the reader must do something else than read on.

@@ -161,6 +161,9 @@ func Restore(config *Config, id string, env Env, stored Stored) *Group {
 			g.demand(env, m)
 		}
 	}
+	if config.Authorizing {
+		g.restoreSights(env.Topics)
+	}
 	g.Keep()
 	g.resolve(env.Topics)
 	return g

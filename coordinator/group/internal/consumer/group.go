@@ -44,6 +44,8 @@ type Config struct {
 	MaxMembers int
 	Assignors  []string // the first is the default
 	NewID      func() string
+	// Authorizing says that heartbeats bring a Sight.
+	Authorizing bool
 }
 
 // Env is the world at the time of an event.

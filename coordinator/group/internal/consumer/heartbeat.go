@@ -33,6 +33,8 @@ type Heartbeat struct {
 	Regex                *string
 	Assignor             *string
 	Owned                Owned
+	// Sight is nil on a broker without an authorizer.
+	Sight *Sight
 }
 
 // Answer answers a Heartbeat.
@@ -59,6 +61,7 @@ func (g *Group) Heartbeat(env Env, req Heartbeat, pattern *Pattern) (Answer, err
 	if err != nil {
 		return Answer{}, err
 	}
+	g.look(g.members[m.id], req.Sight)
 	g.refresh(env)
 	g.assign(env, env.AssignmentInterval)
 	m = g.reconcile(env, m.id, req.Owned, req.Epoch, resubscribed)

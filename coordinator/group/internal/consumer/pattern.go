@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"maps"
 	"regexp"
 	"regexp/syntax"
 	"strings"
@@ -26,7 +27,17 @@ type Pattern struct {
 	steps   int
 	users   int
 	seen    *metadata.Image
-	matches map[string]bool
+	found   map[string]bool
+	matches map[string]bool // those of found that are in sight
+
+	sight  *Sight
+	viewer string // the member whose sight it is
+}
+
+// Sight is the topics that a member may know of. Revision changes whenever the ACLs do.
+type Sight struct {
+	Revision int64
+	Sees     func(topic string) bool
 }
 
 // Compile reads RE2 syntax. The empty text stands for no pattern, and gives nil.
@@ -88,11 +99,48 @@ func (p *Pattern) Match(topics *metadata.Image) {
 	if p.seen == topics {
 		return
 	}
-	matches := map[string]bool{}
+	found := map[string]bool{}
 	for t := range topics.Topics() {
-		if p.matches[t.Name] || (p.seen == nil || p.seen.Topic(t.Name) == nil) && p.re.MatchString(t.Name) {
-			matches[t.Name] = true
+		if p.found[t.Name] || (p.seen == nil || p.seen.Topic(t.Name) == nil) && p.re.MatchString(t.Name) {
+			found[t.Name] = true
 		}
 	}
-	p.seen, p.matches = topics, matches
+	p.seen, p.found = topics, found
+	p.narrow()
+}
+
+func (p *Pattern) narrow() {
+	if p.matches = p.found; p.sight != nil {
+		p.matches = maps.Clone(p.found)
+		maps.DeleteFunc(p.matches, func(name string, _ bool) bool { return !p.sight.Sees(name) })
+	}
+}
+
+// look limits a member's pattern to what that member sees. Members that share a pattern share one sight, which lasts
+// until the ACLs change or its member goes: taking turns would rebalance them at every heartbeat.
+func (g *Group) look(m *member, sight *Sight) {
+	p := m.pattern
+	if p == nil || sight == nil {
+		return
+	}
+	if viewer := g.members[p.viewer]; p.sight == nil || p.sight.Revision != sight.Revision || viewer == nil || viewer.pattern != p {
+		p.sight, p.viewer, g.resolved = sight, m.id, nil
+		p.narrow()
+	}
+}
+
+// restoreSights limits each pattern to the topics that its members were given, until one of them is heard from.
+func (g *Group) restoreSights(topics *metadata.Image) {
+	given := map[*Pattern]map[string]bool{}
+	for _, p := range g.patterns {
+		names := map[string]bool{}
+		given[p], p.sight = names, &Sight{Revision: -1, Sees: func(topic string) bool { return names[topic] }}
+	}
+	for _, m := range g.members {
+		for _, partition := range m.target {
+			if t := topics.TopicByID(partition.Topic); t != nil && m.pattern != nil {
+				given[m.pattern][t.Name] = true
+			}
+		}
+	}
 }

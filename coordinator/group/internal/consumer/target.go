@@ -33,7 +33,7 @@ func (g *Group) resolve(image *metadata.Image) {
 	}
 	for _, p := range g.patterns {
 		p.Match(image)
-		g.topicBytes += int64(p.steps*stepBytes + len(p.matches)*nameBytes)
+		g.topicBytes += int64(p.steps*stepBytes + len(p.found)*nameBytes)
 		for name := range p.matches {
 			g.addTopic(image.Topic(name))
 		}
