@@ -32,18 +32,18 @@ func guarded[R kmsg.Request](g *guard, check rule[R], serve handler[R, wire.Repl
 		return serve
 	}
 	return func(ctx context.Context, call *wire.Call, req R) wire.Reply {
-		v := check(g.caller(call), req)
-		if v.refusal != nil {
+		switch v := check(g.caller(call), req); {
+		case v.refusal != nil:
 			return wire.Reply{Response: v.refusal}
+		case v.amend == nil && v.hangup == nil:
+			return serve(ctx, call, req)
+		default:
+			return onceReady(serve(ctx, call, req), v.apply)
 		}
-		return v.apply(serve(ctx, call, req))
 	}
 }
 
 func (v verdict) apply(reply wire.Reply) wire.Reply {
-	if later := reply.Later; later != nil && (v.amend != nil || v.hangup != nil) {
-		return wire.Reply{Later: func(ctx context.Context) wire.Reply { return v.apply(later(ctx)) }}
-	}
 	if v.amend != nil && reply.Response != nil {
 		v.amend(reply.Response)
 	}

@@ -48,6 +48,20 @@ func refuseAlterSCRAM(req *kmsg.AlterUserSCRAMCredentialsRequest, resp *kmsg.Alt
 	}
 }
 
+func refuseDescribeQuotas(_ *kmsg.DescribeClientQuotasRequest, resp *kmsg.DescribeClientQuotasResponse, code int16, message *string) {
+	resp.ErrorCode, resp.ErrorMessage = code, message
+}
+
+func refuseAlterQuotas(req *kmsg.AlterClientQuotasRequest, resp *kmsg.AlterClientQuotasResponse, code int16, message *string) {
+	for _, entry := range req.Entries {
+		answer := kmsg.AlterClientQuotasResponseEntry{ErrorCode: code, ErrorMessage: message}
+		for _, part := range entry.Entity {
+			answer.Entity = append(answer.Entity, kmsg.AlterClientQuotasResponseEntryEntity{Type: part.Type, Name: part.Name})
+		}
+		resp.Entries = append(resp.Entries, answer)
+	}
+}
+
 func refuseDescribeLogDirs(_ *kmsg.DescribeLogDirsRequest, resp *kmsg.DescribeLogDirsResponse, code int16, _ *string) {
 	resp.ErrorCode = code
 }

@@ -21,8 +21,8 @@ const (
 func (h *Handlers) APIs() []wire.API {
 	g := h.guard
 	return []wire.API{
-		pipelined(api(g, 0, 13, records, produceRule, h.produce), inspectProduce),
-		api(g, 0, 18, large, fetchRule, h.fetch),
+		pipelined(api(g, 0, 13, records, produceRule, h.produceWithinQuota), inspectProduce),
+		api(g, 0, 18, large, fetchRule, h.fetchWithinQuota),
 		api(g, 0, 11, large, listOffsetsRule, now(h.listOffsets)),
 		api(g, 0, 13, large, metadataRule, now(h.metadata)),
 		api(g, 1, 10, large, offsetCommitRule, now(h.offsetCommit)),
@@ -43,6 +43,8 @@ func (h *Handlers) APIs() []wire.API {
 		beforeLogin(api(g, 0, 2, small, anyone, h.saslAuthenticate)),
 		api(g, 0, 0, large, onCluster(acl.Describe, refuseDescribeSCRAM), now(h.describeUserSCRAMCredentials)),
 		api(g, 0, 0, large, onCluster(acl.Alter, refuseAlterSCRAM), now(h.alterUserSCRAMCredentials)),
+		api(g, 0, 1, small, onCluster(acl.DescribeConfigs, refuseDescribeQuotas), now(h.describeClientQuotas)),
+		api(g, 0, 1, large, onCluster(acl.AlterConfigs, refuseAlterQuotas), now(h.alterClientQuotas)),
 		api(g, 0, 7, large, createTopicsRule, now(h.createTopics)),
 		api(g, 0, 6, large, inHandler, now(h.deleteTopics)),
 		api(g, 0, 5, small, initProducerIDRule, now(h.initProducerID)),

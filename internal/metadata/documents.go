@@ -16,6 +16,7 @@ import (
 //	latest_producer_id_block    the next free producer id
 //	config/brokers/ID           a broker's dynamic settings; id -1 for every broker's
 //	config/groups/ID            a group's settings, with its id in base64url
+//	config/quotas/ENTITY        Quota, with its entity in base64url
 //	config/users/NAME           User, with its name in base64url
 //	acls/HASH                   an ACL
 //	brokers/ids/ID              Broker
@@ -27,6 +28,7 @@ const (
 	producerIDsPath = "latest_producer_id_block"
 	configsPath     = "config/brokers/"
 	groupsPath      = "config/groups/"
+	quotasPath      = "config/quotas/"
 	usersPath       = "config/users/"
 	aclsPath        = "acls/"
 	brokersPath     = "brokers/ids/"
@@ -105,6 +107,8 @@ func (im *Image) read(d Document) error {
 		return im.ACLs.read(d)
 	case im.groupConfigs.holds(d):
 		return im.groupConfigs.read(d)
+	case im.Quotas.holds(d):
+		return im.Quotas.read(d)
 	case im.Users.holds(d):
 		return im.Users.read(d)
 	case strings.HasPrefix(d.Path, brokersPath) && d.Value == nil:

@@ -29,6 +29,7 @@ type Image struct {
 	NextProducerID int64
 	Users          Collection[User]
 	ACLs           Collection[acl.ACL]
+	Quotas         Collection[Quota]
 
 	brokers       map[int32]*Broker
 	brokerConfigs map[int32]map[string]string
@@ -68,6 +69,7 @@ func Empty() *Image {
 		Controller:   Controller{ID: NoBroker},
 		Users:        newCollection[User](usersPath),
 		ACLs:         newCollection[acl.ACL](aclsPath),
+		Quotas:       newCollection[Quota](quotasPath),
 		groupConfigs: newCollection[groupDocument](groupsPath),
 		topics:       immutable.NewMap[string, *Topic](hasher[string]{}),
 		topicNames:   immutable.NewMap[uuid.UUID, string](hasher[uuid.UUID]{}),
