@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"reflect"
 	"syscall"
 	"time"
 
@@ -20,6 +21,7 @@ import (
 // conn sends requests exactly as given. It dials when needed, so it outlives a hang-up.
 type conn struct {
 	addr, clientID string
+	logsIn         bool
 	socket         net.Conn
 	correlationID  int32
 }
@@ -36,6 +38,11 @@ func (c *conn) write(req kmsg.Request) (err error) {
 		if c.socket, err = net.Dial("tcp", c.addr); err != nil {
 			return err
 		}
+		if c.logsIn {
+			if err := c.logIn(); err != nil {
+				return err
+			}
+		}
 	}
 	c.correlationID++
 	frame := kmsg.NewRequestFormatter(kmsg.FormatterClientID(c.clientID)).AppendRequest(nil, req, c.correlationID)
@@ -49,6 +56,18 @@ func (c *conn) write(req kmsg.Request) (err error) {
 		return nil // read reports it
 	}
 	return err
+}
+
+func (c *conn) logIn() error {
+	for _, req := range []kmsg.Request{
+		&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"},
+		&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00" + user + "\x00" + password)},
+	} {
+		if resp, err := c.call(req); err != nil || resp == nil || !anySuccess(reflect.ValueOf(resp).Elem()) {
+			return errors.Join(fmt.Errorf("the login was refused: %s", brief(resp)), err)
+		}
+	}
+	return nil
 }
 
 // read returns the response to the last request, or nil if the broker closed the connection instead.

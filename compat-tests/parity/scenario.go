@@ -49,7 +49,7 @@ func newScenario(t *testing.T, p *pair, l *ledger) *scenario {
 // name makes a topic's or group's name that no other scenario uses.
 func (s *scenario) name(parts ...any) string { return s.prefix + fmt.Sprint(parts...) }
 
-// as speaks through the connections of another client id.
+// as speaks through the connections of another client id. On brokers with an authorizer, that of the user logs in.
 func (s scenario) as(client string) *scenario {
 	s.client = client
 	return &s
@@ -165,7 +165,11 @@ func (s *scenario) forBoth(req kmsg.Request) [2]kmsg.Request {
 
 func (s *scenario) connections() [2]*conn {
 	if _, ok := s.conns[s.client]; !ok {
-		s.conns[s.client] = [2]*conn{{addr: s.pair.addrs[kafka], clientID: s.client}, {addr: s.pair.addrs[klamm], clientID: s.client}}
+		addrs, logsIn := s.pair.addrs, s.client == user && s.pair.logins[kafka] != ""
+		if logsIn {
+			addrs = s.pair.logins
+		}
+		s.conns[s.client] = [2]*conn{{addr: addrs[kafka], clientID: s.client, logsIn: logsIn}, {addr: addrs[klamm], clientID: s.client, logsIn: logsIn}}
 	}
 	return s.conns[s.client]
 }
@@ -188,7 +192,7 @@ func (s *scenario) judge(req kmsg.Request, responses [2]kmsg.Response) {
 	s.t.Helper()
 	var views [2]view
 	for side := range views {
-		views[side] = view{side: side, addr: s.pair.addrs[side], twins: s.twins, prefix: s.prefix, ownOnly: s.ownOnly}
+		views[side] = view{side: side, addr: s.connections()[side].addr, twins: s.twins, prefix: s.prefix, ownOnly: s.ownOnly}
 	}
 	key := kmsg.Key(req.Key())
 	problems := s.ledger.record(apiVersion{key, req.GetVersion()}, compare(key, views, responses), s.expected)

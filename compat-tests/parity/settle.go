@@ -18,7 +18,7 @@ import (
 // changesMetadata lists the APIs after which a scenario waits for that.
 var changesMetadata = []kmsg.Key{
 	kmsg.CreateTopics, kmsg.DeleteTopics, kmsg.CreatePartitions, kmsg.AlterConfigs, kmsg.IncrementalAlterConfigs,
-	kmsg.AlterPartitionAssignments, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials,
+	kmsg.AlterPartitionAssignments, kmsg.AlterClientQuotas, kmsg.AlterUserSCRAMCredentials, kmsg.CreateACLs, kmsg.DeleteACLs,
 }
 
 func mayHaveChangedMetadata(req kmsg.Request, resp kmsg.Response) bool {

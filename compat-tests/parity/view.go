@@ -136,6 +136,12 @@ func (w view) label(element reflect.Value) (label, name string) {
 		return entityLabel(element.FieldByName("Entity")), ""
 	case kmsg.DescribeClientQuotasResponseEntryEntity, kmsg.AlterClientQuotasResponseEntryEntity:
 		return element.FieldByName("Type").String(), ""
+	case kmsg.DescribeACLsResponseResource:
+		return fmt.Sprint(e.ResourceType, e.ResourcePatternType, " ", e.ResourceName), ""
+	case kmsg.DescribeACLsResponseResourceACL:
+		return fmt.Sprintf("%s %s %v %v", e.Principal, e.Host, e.Operation, e.PermissionType), ""
+	case kmsg.DeleteACLsResponseResultMatchingACL:
+		return fmt.Sprintf("%v %v %s %s %s %v %v", e.ResourceType, e.ResourcePatternType, e.ResourceName, e.Principal, e.Host, e.Operation, e.PermissionType), ""
 	case kmsg.ListConfigResourcesResponseConfigResource:
 		if e.Type != int8(kmsg.ConfigResourceTypeBroker) && e.Type != int8(kmsg.ConfigResourceTypeBrokerLogger) {
 			name = e.Name

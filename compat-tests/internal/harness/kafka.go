@@ -82,6 +82,9 @@ func prepareKafka(dataDir string, options Options) (_ launcher, err error) {
 		"transaction.state.log.min.isr":            fmt.Sprint(min(replicas, 2)),
 		"group.initial.rebalance.delay.ms":         "0",
 	}
+	if options.Listener != "" {
+		all["listeners"] += "," + options.Listener
+	}
 	maps.Copy(all, options.Settings)
 	var text strings.Builder
 	for name, value := range all {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // ReadyPrefix starts the line that klamm prints, with its address, when it serves.
@@ -16,6 +17,7 @@ type klammLauncher struct {
 	binary string
 	args   []string
 	addr   string // port 0 until the first start has chosen one
+	second string // another listener, if any
 }
 
 func prepareKlamm(dataDir string, options Options) (launcher, error) {
@@ -33,21 +35,25 @@ func prepareKlamm(dataDir string, options Options) (launcher, error) {
 	for _, name := range slices.Sorted(maps.Keys(options.Settings)) {
 		args = append(args, "--override", name+"="+options.Settings[name])
 	}
-	return &klammLauncher{binary: binary, args: args, addr: "127.0.0.1:0"}, nil
+	return &klammLauncher{binary: binary, args: args, addr: "127.0.0.1:0", second: options.Listener}, nil
 }
 
 func (*klammLauncher) format() error { return nil }
 
 func (l *klammLauncher) command() Command {
-	return Command{Name: l.binary, Args: slices.Concat(l.args, []string{"--listen", l.addr})}
+	listen := []string{"--listen", l.addr}
+	if l.second != "" {
+		listen = []string{"--override", "listeners=PLAINTEXT://" + l.addr + "," + l.second}
+	}
+	return Command{Name: l.binary, Args: slices.Concat(l.args, listen)}
 }
 
 func (l *klammLauncher) awaitReady(ctx context.Context, p *Process) (string, error) {
 	addr, err := p.AwaitLine(ctx, ReadyPrefix)
 	if err == nil {
-		l.addr = addr
+		l.addr, _, _ = strings.Cut(addr, ",")
 	}
-	return addr, err
+	return l.addr, err
 }
 
 func (*klammLauncher) stop(p *Process) error { return p.Stop() }
