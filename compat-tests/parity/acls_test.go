@@ -150,16 +150,20 @@ func malformedACLs(s *scenario) {
 		func(b *binding) { b.Operation = kmsg.ACLOperationAny }, func(b *binding) { b.PermissionType = kmsg.ACLPermissionTypeAny },
 		func(b *binding) { b.Operation = kmsg.ACLOperationUnknown }, func(b *binding) { b.Operation = 99 },
 	} {
-		s.send(createACLs(changed(good, edit)))
+		s.differing("malformed-acls").send(createACLs(changed(good, edit)))
 	}
 	for _, op := range []kmsg.ACLOperation{kmsg.ACLOperationUnknown, 99} {
 		unknown := changed(everyACL, func(f *aclFilter) { f.Operation = op })
-		s.send(describeACLs(unknown))
-		s.send(deleteACLs(unknown))
+		s.differing("malformed-acls").send(describeACLs(unknown))
+		if op == kmsg.ACLOperationUnknown {
+			s.differing("malformed-acls").send(deleteACLs(unknown))
+		} else {
+			s.send(deleteACLs(unknown))
+		}
 	}
 	s.grant()
-	s.send(createACLs(allow(kmsg.ACLOperationRead, onTopic, strings.Repeat("x", 1001))))
-	s.send(deleteACLs(everyACL))
+	s.differing("short-acls").send(createACLs(allow(kmsg.ACLOperationRead, onTopic, strings.Repeat("x", 1001))))
+	s.differing("short-acls").send(deleteACLs(everyACL))
 }
 
 // aclsAreWeighed reads the outcome from the operations that Metadata reports.
@@ -250,6 +254,11 @@ func denialsAtEveryVersion(s *scenario) {
 		s.grant(acls...)
 		for _, req := range requests {
 			for version := range s.versions(kmsg.Key(req.Key())) {
+				if f, ok := req.(*kmsg.FetchRequest); ok {
+					if f.ReplicaState.ID = -1; version >= 15 { // kmsg would write it at any version
+						f.ReplicaState.ID = f.ReplicaID
+					}
+				}
 				if req.Key() != kmsg.Produce.Int16() || version >= 3 {
 					alice.send(req)
 				}

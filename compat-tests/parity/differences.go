@@ -130,6 +130,22 @@ var differences = []difference{
 		shows: []string{"DescribeClientQuotas.Entries[?]: present -> absent"},
 	},
 
+	// ACLs.
+	{
+		name:  "malformed-acls",
+		kafka: "Meets an ACL that has a filter's values, or an unknown code in an ACL or filter, with UNKNOWN_SERVER_ERROR, a closed connection or an empty list",
+		klamm: "Answers INVALID_REQUEST",
+		why:   "The fault is the client's",
+		shows: []string{"CreateACLs.Results[].ErrorCode: -1 -> 42", "{Create,Describe,Delete}ACLs: hang-up -> answer", "DescribeACLs.ErrorCode: 0 -> 42"},
+	},
+	{
+		name:  "short-acls",
+		kafka: "Stores an ACL whose resource name is longer than 1,000 bytes",
+		klamm: "Answers INVALID_REQUEST, as for such a principal or host",
+		why:   "Every broker holds every ACL in memory",
+		shows: []string{"CreateACLs.Results[].ErrorCode: 0 -> 42", "DeleteACLs.Results[].MatchingACLs[?]: present -> absent"},
+	},
+
 	// Transactions.
 	{
 		name:  "busy-ids-wait",

@@ -35,7 +35,7 @@ type Options struct {
 	ID        int32             // 0 for 1
 	ZooKeeper string            // HOSTS[/CHROOT] for Klamm; empty to run alone
 	Program   string            // for another Kind: it takes --data-dir and --listen, and prints Klamm's ready line
-	Listener  string            // a second one, as PROTOCOL://HOST:PORT
+	Listener  string            // a second one, as SASL_PLAINTEXT://HOST:PORT
 
 	quorum kafkaQuorum // nil for a Kafka that runs alone
 }

@@ -84,6 +84,7 @@ func prepareKafka(dataDir string, options Options) (_ launcher, err error) {
 	}
 	if options.Listener != "" {
 		all["listeners"] += "," + options.Listener
+		all["listener.security.protocol.map"] = "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT"
 	}
 	maps.Copy(all, options.Settings)
 	var text strings.Builder
