@@ -140,7 +140,7 @@ func malformedACLs(s *scenario) {
 		func(b *binding) { b.ResourceName = "" }, func(b *binding) { b.ResourceType = onCluster },
 		func(b *binding) { b.Principal = "alice" }, func(b *binding) { b.Principal = "" }, func(b *binding) { b.Principal = "Group:" },
 		func(b *binding) { b.Host = "" }, func(b *binding) { b.Host = "example.invalid" }, func(b *binding) { b.Host = "::1" },
-		func(b *binding) { b.Host = "10.0.0.0/8" }, func(b *binding) { b.Host = "10.0.0.0/33" },
+		func(b *binding) { b.Host = "10.0.0.0/8" }, func(b *binding) { b.Host = "10.0.0.0/33" }, func(b *binding) { b.Operation = 99 },
 	} {
 		s.send(createACLs(changed(good, edit), good))
 	}
@@ -148,7 +148,7 @@ func malformedACLs(s *scenario) {
 	for _, edit := range []func(*binding){
 		func(b *binding) { b.ResourceType = kmsg.ACLResourceTypeAny }, func(b *binding) { b.ResourcePatternType = kmsg.ACLResourcePatternTypeMatch },
 		func(b *binding) { b.Operation = kmsg.ACLOperationAny }, func(b *binding) { b.PermissionType = kmsg.ACLPermissionTypeAny },
-		func(b *binding) { b.Operation = kmsg.ACLOperationUnknown }, func(b *binding) { b.Operation = 99 },
+		func(b *binding) { b.Operation = kmsg.ACLOperationUnknown },
 	} {
 		s.differing("malformed-acls").send(createACLs(changed(good, edit)))
 	}

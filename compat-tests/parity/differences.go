@@ -223,7 +223,7 @@ var differences = []difference{
 		why:   "The others have no effect",
 		shows: []string{
 			"DescribeConfigs.Resources[1].Configs[?]: present -> absent",
-			"DescribeConfigs.Resources[1].Configs[{klamm.?,zookeeper.?,producer.id.expiration.check.interval.ms}]: absent -> present",
+			"DescribeConfigs.Resources[1].Configs[{klamm.?,zookeeper.?,producer.id.expiration.check.interval.ms,super.users,allow.everyone.if.no.acl.found}]: absent -> present",
 		},
 	},
 	{
