@@ -60,8 +60,9 @@ func allow(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) binding
 	return b
 }
 
-func deny(op kmsg.ACLOperation, kind kmsg.ACLResourceType, name string) binding {
-	return changed(allow(op, kind, name), func(b *binding) { b.PermissionType = kmsg.ACLPermissionTypeDeny })
+// deny is about a topic.
+func deny(op kmsg.ACLOperation, name string) binding {
+	return changed(allow(op, onTopic, name), func(b *binding) { b.PermissionType = kmsg.ACLPermissionTypeDeny })
 }
 
 func changed[T any](value T, edit func(*T)) T { return *edited(&value, edit) }
@@ -95,7 +96,7 @@ func (s *scenario) grant(all ...binding) {
 func aclsAreCreatedFoundAndDeleted(s *scenario) {
 	const read, write = kmsg.ACLOperationRead, kmsg.ACLOperationWrite
 	all := []binding{
-		allow(read, onTopic, "orders"), allow(write, onTopic, "orders"), deny(read, onTopic, "ord+"), allow(read, onTopic, "orders+"),
+		allow(read, onTopic, "orders"), allow(write, onTopic, "orders"), deny(read, "ord+"), allow(read, onTopic, "orders+"),
 		allow(kmsg.ACLOperationAll, onTopic, "*"), allow(read, onTopic, "*+"), allow(read, onGroup, "orders"), allow(read, onCluster, "kafka-cluster"),
 		allow(write, onTransactionalID, "é /%"), allow(kmsg.ACLOperationCreateTokens, kmsg.ACLResourceTypeUser, "User:bob"),
 		changed(allow(read, onTopic, "orders"), func(b *binding) { b.Principal, b.Host = "User:*", "10.0.0.1" }),
@@ -175,14 +176,14 @@ func aclsAreWeighed(s *scenario) {
 		return changed(b, func(b *binding) { b.Principal = principal })
 	}
 	for _, acls := range [][]binding{
-		{allow(all, onTopic, "*"), deny(read, onTopic, orders.name)},
-		{allow(read, onTopic, orders.name), deny(all, onTopic, s.name("or+"))},
-		{allow(kmsg.ACLOperationWrite, onTopic, orders.name+"+"), deny(kmsg.ACLOperationWrite, onTopic, "*")},
-		{allow(read, onTopic, "*"), deny(describe, onTopic, other.name)},
+		{allow(all, onTopic, "*"), deny(read, orders.name)},
+		{allow(read, onTopic, orders.name), deny(all, s.name("or+"))},
+		{allow(kmsg.ACLOperationWrite, onTopic, orders.name+"+"), deny(kmsg.ACLOperationWrite, "*")},
+		{allow(read, onTopic, "*"), deny(describe, other.name)},
 		{allow(all, onTopic, "*+"), allow(all, onGroup, "*")},
 		{whom(allow(read, onTopic, orders.name), "User:*"), whom(allow(all, onTopic, "*"), "User:bob"), whom(allow(all, onTopic, "*"), "Group:"+user)},
 		{from(allow(read, onTopic, orders.name), "127.0.0.1"), from(allow(all, onTopic, "*"), "10.0.0.1"), from(allow(all, onTopic, "*"), "localhost")},
-		{from(allow(all, onTopic, "*"), "127.0.0.0/8"), from(deny(read, onTopic, "*"), "10.0.0.0/8")},
+		{from(allow(all, onTopic, "*"), "127.0.0.0/8"), from(deny(read, "*"), "10.0.0.0/8")},
 	} {
 		s.grant(acls...)
 		s.as(user).send(withOperations(metadata(orders.name, other.name)))

@@ -36,7 +36,7 @@ func startBroker(t *testing.T) (b *brokertest.Broker, clusterID string) {
 func TestAnotherBrokerAtTheAddressIsRefused(t *testing.T) {
 	b, clusterID := startBroker(t)
 	for cluster, id := range map[string]int32{clusterID: 2, "another": 1} {
-		if _, err := peer.Dial(t.Context(), imageWith(cluster, b.Addr), id, time.Minute); err == nil || !strings.Contains(err.Error(), "check advertised.listeners") {
+		if _, err := new(peer.Dialer).Dial(t.Context(), imageWith(cluster, b.Addr), id, time.Minute); err == nil || !strings.Contains(err.Error(), "check advertised.listeners") {
 			t.Errorf("broker %d of cluster %s: %v", id, cluster, err)
 		}
 	}
@@ -46,7 +46,7 @@ func TestIdleConnectionEndsWithItsBrokerOrItsContext(t *testing.T) {
 	b, clusterID := startBroker(t)
 	for _, end := range []func(context.CancelFunc){func(cancel context.CancelFunc) { cancel() }, func(context.CancelFunc) { b.Stop() }} {
 		ctx, cancel := context.WithCancel(t.Context())
-		conn, err := peer.Dial(ctx, imageWith(clusterID, b.Addr), 1, time.Minute)
+		conn, err := new(peer.Dialer).Dial(ctx, imageWith(clusterID, b.Addr), 1, time.Minute)
 		if err == nil {
 			err = conn.Idle(time.Millisecond)
 		}
@@ -75,7 +75,7 @@ func TestServerThatIsSilentOrNoBrokerIsAnError(t *testing.T) {
 				_, _ = io.Copy(io.Discard, conn)
 			}
 		}()
-		_, err = peer.Dial(t.Context(), imageWith("id", server.Addr().String()), 1, timeout)
+		_, err = new(peer.Dialer).Dial(t.Context(), imageWith("id", server.Addr().String()), 1, timeout)
 		return err
 	}
 	if err := dial("", 20*time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, context.DeadlineExceeded) {
