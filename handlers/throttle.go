@@ -90,5 +90,6 @@ func onceReady(reply wire.Reply, edit func(wire.Reply) wire.Reply) wire.Reply {
 		return edit(reply)
 	}
 	later := reply.Later
-	return wire.Reply{Later: func(ctx context.Context) wire.Reply { return edit(later(ctx)) }}
+	reply.Later = func(ctx context.Context) wire.Reply { return edit(later(ctx)) }
+	return reply
 }

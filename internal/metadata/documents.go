@@ -18,6 +18,7 @@ import (
 //	config/groups/ID            a group's settings, with its id in base64url
 //	config/quotas/ENTITY        Quota, with its entity in base64url
 //	config/users/NAME           User, with its name in base64url
+//	acls/HASH                   an ACL
 //	brokers/ids/ID              Broker
 //	brokers/topics/NAME         Topic
 //	brokers/topics/NAME/PAGE    up to 256 partitions
@@ -29,6 +30,7 @@ const (
 	groupsPath      = "config/groups/"
 	quotasPath      = "config/quotas/"
 	usersPath       = "config/users/"
+	aclsPath        = "acls/"
 	brokersPath     = "brokers/ids/"
 	topicsPath      = "brokers/topics/"
 )
@@ -101,6 +103,8 @@ func (im *Image) read(d Document) error {
 		err := json.Unmarshal(d.Value, &document)
 		im.setBrokerConfigs(document.Broker, document.Configs)
 		return err
+	case im.ACLs.holds(d):
+		return im.ACLs.read(d)
 	case im.groupConfigs.holds(d):
 		return im.groupConfigs.read(d)
 	case im.Quotas.holds(d):
