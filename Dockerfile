@@ -1,10 +1,8 @@
 ARG BUILD_IMAGE=docker.io/library/golang:1.26
-# The binary is static and needs no other file.
-ARG RUNTIME_IMAGE=scratch
+# Alpine with bash. The binary needs no other file, but health checks and Testcontainers need a shell.
+ARG RUNTIME_IMAGE=docker.io/library/bash:5
 
 FROM ${BUILD_IMAGE} AS build
-# The runtime image has no mkdir, so its data folder is made here.
-WORKDIR /out/data
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN ["go", "mod", "download"]
@@ -14,11 +12,14 @@ RUN ["go", "build", "-trimpath", "-ldflags=-s -w", "-o", "/out/klamm", "./cmd/kl
 
 FROM ${RUNTIME_IMAGE}
 COPY --from=build /out/klamm /usr/local/bin/klamm
-COPY --from=build --chown=1000:1000 /out/data /var/lib/klamm
-USER 1000:1000
-VOLUME /var/lib/klamm
+COPY internal/dialect/image /usr/local/share/klamm
+RUN ["sh", "/usr/local/share/klamm/install"]
+ENV KLAMM_IMAGE_ROOT=/
+USER 1000:0
+WORKDIR /home/klamm
+VOLUME /var/lib/kafka/data
 EXPOSE 9092
-# Port mapping hides the address that a client reached, so one has to be advertised.
-# Arguments to `docker run` come after these, and the last one for a setting wins.
-ENTRYPOINT ["/usr/local/bin/klamm", "serve", "--data-dir", "/var/lib/klamm", "--listen", "0.0.0.0:9092", \
-            "--override", "advertised.listeners=PLAINTEXT://localhost:9092"]
+HEALTHCHECK --interval=2s --timeout=5s --start-period=1m CMD ["klamm", "health"]
+# Testcontainers replaces the command, and expects no entry point.
+ENTRYPOINT []
+CMD ["/etc/kafka/docker/run"]

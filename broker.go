@@ -145,6 +145,9 @@ func (b *broker) openStorage(ctx context.Context) (*log.Dir, metadata.Session, e
 		return nil, nil, err
 	}
 	image := b.member.Image()
+	if id := config.ClusterID.Of(b.settings); id != "" && id != image.Cluster.ID {
+		b.logger.Warn("the cluster exists, and keeps its id", "id", image.Cluster.ID, "ignored", id)
+	}
 	owner := log.Owner{ClusterID: image.Cluster.ID, StoreID: image.Cluster.StoreID, BrokerID: int32(b.id), Revision: image.Revision}
 	return dir, store, dir.Claim(owner)
 }

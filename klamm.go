@@ -37,7 +37,8 @@ type Config struct {
 	Brokers int
 	// BrokerSettings are added to Settings for the broker with that id, such as its broker.rack.
 	BrokerSettings map[int]map[string]string
-	// Topics are created before Start returns, unless they exist.
+	// Topics are created before Start returns, unless they exist. One that asks for more replicas than there are
+	// brokers gets fewer; but on ZooKeeper it is created later, when enough have joined.
 	Topics []Topic
 }
 
@@ -45,6 +46,7 @@ type Config struct {
 type Topic struct {
 	Name                 string
 	Partitions, Replicas int
+	Settings             map[string]string
 }
 
 // Cluster is running brokers. A single broker is a cluster of one.
@@ -124,7 +126,7 @@ func (c *Cluster) start(ctx context.Context, topics []Topic) error {
 		return <-c.failed
 	}
 	for _, t := range topics {
-		if err := last.handlers.EnsureTopic(ctx, t.Name, t.Partitions, t.Replicas); err != nil {
+		if err := last.ensureTopic(ctx, t); err != nil {
 			return fmt.Errorf("creating topic %q: %w", t.Name, err)
 		}
 	}

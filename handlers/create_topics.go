@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"strconv"
 
@@ -62,12 +63,13 @@ func (h *Handlers) createTopics(ctx context.Context, _ *wire.Call, req *kmsg.Cre
 }
 
 // EnsureTopic creates a topic unless it exists. A count of 0 takes the broker's default.
-func (h *Handlers) EnsureTopic(ctx context.Context, name string, partitions, replicas int) error {
+func (h *Handlers) EnsureTopic(ctx context.Context, name string, partitions, replicas int, settings map[string]string) error {
 	if partitions < 0 || partitions > controller.MaxNewPartitions || replicas < 0 || replicas > math.MaxInt16 {
 		return fmt.Errorf("it takes from 1 to %d partitions, and no more replicas than there are brokers", controller.MaxNewPartitions)
 	}
 	t := h.defaultTopic(h.cluster.Image(), name)
 	t.Partitions, t.ReplicationFactor = cmp.Or(int32(partitions), t.Partitions), cmp.Or(int16(replicas), t.ReplicationFactor)
+	maps.Copy(t.Configs, settings)
 	if err := h.create(ctx, []controller.NewTopic{t})[0]; !errors.Is(err, kerr.TopicAlreadyExists) {
 		return err
 	}
@@ -96,7 +98,19 @@ func (h *Handlers) requestedTopic(asked kmsg.CreateTopicsRequestTopic) (controll
 	if asked.ReplicationFactor != useDefault {
 		t.ReplicationFactor = asked.ReplicationFactor
 	}
-	return t, nil
+	return h.fitted(t), nil
+}
+
+// fitted lets a program that was written for a larger cluster run on this one, if the settings allow.
+func (h *Handlers) fitted(t controller.NewTopic) controller.NewTopic {
+	if config.FitReplication.Of(h.settings) && t.Assignments == nil {
+		if brokers := len(h.cluster.Image().Brokers()); int(t.ReplicationFactor) > brokers {
+			h.logger.Warn("a topic gets fewer replicas than it asks for, as there are no more brokers",
+				"topic", t.Name, "asked", t.ReplicationFactor, "replicas", brokers)
+			t.ReplicationFactor = int16(brokers)
+		}
+	}
+	return t
 }
 
 func (h *Handlers) plainTopic(name string) controller.NewTopic {
@@ -128,7 +142,7 @@ func (h *Handlers) defaultTopic(image *metadata.Image, name string) controller.N
 			"unclean.leader.election.enable": "false",
 		}
 	default:
-		return t
+		return h.fitted(t)
 	}
 	t.ReplicationFactor = int16(min(int(t.ReplicationFactor), len(image.LiveBrokers())))
 	return t

@@ -111,6 +111,9 @@ func (d *Dir) writeIdentity(i identity) error {
 	return nil
 }
 
+const waysOn = "Either give Klamm another folder or volume (--data-dir, log.dirs), " +
+	"or start Kafka on this one and copy its topics with MirrorMaker 2 (docs/containers.md)"
+
 // readIdentity returns the zero identity for a folder that no broker has used.
 func readIdentity(root *disk.Folder) (identity, error) {
 	data, err := root.ReadFile(identityFile)
@@ -127,7 +130,8 @@ func readIdentity(root *disk.Folder) (identity, error) {
 	values := p.Map()
 	switch format, ok := values[formatKey]; {
 	case !ok:
-		return identity{}, fmt.Errorf("its %s has no %s, so Apache Kafka or something else wrote it", identityFile, formatKey)
+		return identity{}, fmt.Errorf("Apache Kafka wrote it (its %s has no %s), and Klamm has changed nothing in it. %s", //nolint:staticcheck // a name
+			identityFile, formatKey, waysOn)
 	case format != strconv.Itoa(formatVersion):
 		return identity{}, fmt.Errorf("it has format version %q, and this Klamm knows only %d: use a newer one", format, formatVersion)
 	}
@@ -168,7 +172,7 @@ func checkUnused(root *disk.Folder) error {
 	slices.Sort(names)
 	for _, name := range names {
 		if _, ok := checkpoint.ParsePartition(name); ok {
-			return fmt.Errorf("it holds %q, which is named like a partition, but no %s", name, identityFile)
+			return fmt.Errorf("it holds %q, which is named like a partition, but no %s. %s", name, identityFile, waysOn)
 		}
 	}
 	return err

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/klamm/klamm"
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/dialect"
 )
 
 func devCommand() *cobra.Command {
@@ -28,7 +27,7 @@ func devCommand() *cobra.Command {
 			if c.Brokers < 1 {
 				return fmt.Errorf("--brokers must be at least 1, not %d", c.Brokers)
 			}
-			if c.Settings, err = readSettings(nil, overrides); err != nil {
+			if c.Settings, err = pairs("--override", overrides); err != nil {
 				return err
 			}
 			if _, set := c.Settings["listeners"]; set && security.protocol() != config.Plaintext {
@@ -37,11 +36,14 @@ func devCommand() *cobra.Command {
 				c.Settings["listeners"] = fmt.Sprintf("%s://localhost:%d", security.protocol(), port)
 			}
 			for _, text := range topics {
-				t, err := parseTopic(text)
+				t, err := dialect.ParseTopic(text)
 				if err != nil {
-					return err
+					return fmt.Errorf("--topic: %w", err)
 				}
-				c.Topics = append(c.Topics, t)
+				c.Topics = append(c.Topics, klamm.Topic(t))
+			}
+			if _, set := c.Settings[config.FitReplication.Name]; !set {
+				c.Settings[config.FitReplication.Name] = "true"
 			}
 			if c.DataDir == "" {
 				if c.DataDir, err = os.MkdirTemp("", "klamm-dev-"); err != nil {
@@ -52,30 +54,18 @@ func devCommand() *cobra.Command {
 			if err := security.apply(c.Settings, c.DataDir); err != nil {
 				return err
 			}
-			return run(cmd, c, security.clientSettings)
+			c.Logger = loggerOf(cmd)
+			return run(cmd, c, func(addrs []string) (string, error) { return security.clientSettings(addrs), nil })
 		},
 	}
 	cmd.Flags().IntVar(&c.Brokers, "brokers", 1, "run `N` brokers, with ids from 1")
 	cmd.Flags().Uint16Var(&port, "port", 9092, "listen on `PORT` and those after it; 0 picks free ones")
-	cmd.Flags().StringArrayVar(&topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS]]`; may be repeated")
+	cmd.Flags().StringArrayVar(&topics, "topic", nil, "create `NAME[:PARTITIONS[:REPLICAS[:CLEANUP_POLICY]]]`; may be repeated")
 	cmd.Flags().BoolVar(&security.tls, "tls", false, "use TLS, with a throwaway authority")
 	cmd.Flags().StringArrayVar(&security.users, "user", nil, "demand a login with PLAIN or SCRAM, and add the user `NAME:PASSWORD`; may be repeated")
 	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR`")
 	cmd.Flags().StringVar(&c.HTTP, "http", "localhost:8092", "serve /metrics, /healthz and /readyz on `HOST:PORT`; empty for none")
 	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value` on every broker; may be repeated")
+	addRunFlags(cmd)
 	return cmd
-}
-
-func parseTopic(text string) (klamm.Topic, error) {
-	parts := strings.Split(text, ":")
-	t := klamm.Topic{Name: parts[0]}
-	counts := []*int{&t.Partitions, &t.Replicas}
-	for i, part := range parts[1:] {
-		n, err := strconv.Atoi(part)
-		if i >= len(counts) || err != nil || n < 1 {
-			return t, fmt.Errorf("--topic takes NAME[:PARTITIONS[:REPLICAS]] with counts from 1, not %q", text)
-		}
-		*counts[i] = n
-	}
-	return t, nil
 }

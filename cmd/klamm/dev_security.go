@@ -28,17 +28,7 @@ type devSecurity struct {
 	authority string // the path of its certificate
 }
 
-func (s *devSecurity) protocol() string {
-	switch {
-	case len(s.users) > 0 && s.tls:
-		return config.SASLSSL
-	case len(s.users) > 0:
-		return config.SASLPlaintext
-	case s.tls:
-		return config.SSL
-	}
-	return config.Plaintext
-}
+func (s *devSecurity) protocol() string { return protocolFor(s.tls, len(s.users) > 0) }
 
 // apply adds to a broker's settings. Only the authority's certificate is written, and no key.
 func (s *devSecurity) apply(settings map[string]string, dataDir string) (err error) {

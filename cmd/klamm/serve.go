@@ -1,102 +1,130 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
-	"os/signal"
-	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/klamm/klamm"
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/dialect"
 )
 
 func serveCommand() *cobra.Command {
-	var c klamm.Config
-	var id int32
-	var zookeeper string
-	var overrides []string
+	var http string
 	cmd := &cobra.Command{
 		Use:   "serve [server.properties]",
 		Short: "Run a broker that keeps its data",
-		Long:  "Run a broker that keeps its data. Settings have Kafka's names. Flags win over --override, and that over the file.",
+		Long: "Run a broker that keeps its data. Settings have Kafka's names. Flags win over --override, " +
+			"that over the KAFKA_ variables of Kafka's container images, and those over the file.",
 		Example: `  klamm serve
   klamm serve --listen 0.0.0.0:9092 --data-dir /var/lib/klamm --override num.partitions=6
   klamm serve --id 2 --listen kafka2:9092 --zookeeper zk1:2181,zk2:2181,zk3:2181`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			if _, _, err := net.SplitHostPort(c.Listen); err != nil && cmd.Flags().Changed("listen") {
-				return fmt.Errorf("--listen takes HOST:PORT, not %q", c.Listen)
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if _, _, err := net.SplitHostPort(http); err != nil && cmd.Flags().Changed("http") {
+				return fmt.Errorf("--http takes HOST:PORT, not %q", http)
 			}
-			if _, _, err := net.SplitHostPort(c.HTTP); err != nil && cmd.Flags().Changed("http") {
-				return fmt.Errorf("--http takes HOST:PORT, not %q", c.HTTP)
+			setup, err := readSetup(cmd, args)
+			if err == nil {
+				err = setup.Err()
 			}
-			if c.Settings, err = readSettings(args, overrides); err != nil {
+			if err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("id") {
-				c.Settings[config.NodeID.Name] = strconv.Itoa(int(id))
+			setup.DropStandIn(cmd.Context())
+			c := klamm.Config{HTTP: http, Settings: setup.Settings(), Logger: loggerOf(cmd)}
+			for _, t := range setup.Topics {
+				c.Topics = append(c.Topics, klamm.Topic(t))
 			}
-			if cmd.Flags().Changed("zookeeper") {
-				if strings.TrimSpace(zookeeper) == "" { // as from a variable that is not set; alone, it would be another cluster
-					return errors.New("--zookeeper takes HOST:PORT[,HOST:PORT...][/CHROOT], and is empty")
+			return run(cmd, c, func(addrs []string) (string, error) {
+				if ignored := setup.Ignored(); len(ignored) > 0 {
+					c.Logger.Warn("ignoring what has no effect in Klamm; klamm config check says why", "names", ignored)
 				}
-				c.Settings[config.ZooKeeper.Name] = zookeeper
-			}
-			return run(cmd, c, nil)
+				return setup.Ready(addrs)
+			})
 		},
 	}
-	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR` (default ./klamm-data)")
-	cmd.Flags().StringVar(&c.Listen, "listen", "", "listen on `HOST:PORT`; port 0 picks a free one (default localhost:9092)")
-	cmd.Flags().StringVar(&c.HTTP, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
-	cmd.Flags().Int32Var(&id, "id", 1, "be broker `N`")
-	cmd.Flags().StringVar(&zookeeper, "zookeeper", "", "join the cluster on the ZooKeeper at `HOSTS[/CHROOT]` (default none: run alone)")
-	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value`; may be repeated")
+	addSetupFlags(cmd)
+	addRunFlags(cmd)
+	cmd.Flags().StringVar(&http, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
 	return cmd
 }
 
-func readSettings(files, overrides []string) (settings map[string]string, err error) {
-	settings = map[string]string{}
-	if len(files) > 0 {
-		if settings, err = config.ReadFile(files[0]); err != nil {
-			return nil, err
-		}
-	}
-	for _, override := range overrides {
-		name, value, ok := strings.Cut(override, "=")
-		if name = strings.TrimSpace(name); !ok || name == "" {
-			return nil, fmt.Errorf("--override takes key=value, not %q", name)
-		}
-		settings[name] = value
-	}
-	return settings, nil
+func addSetupFlags(cmd *cobra.Command) {
+	cmd.Flags().String("data-dir", "", "keep topics and metadata in `DIR` (default ./klamm-data)")
+	cmd.Flags().String("listen", "", "listen on `HOST:PORT`; port 0 picks a free one (default localhost:9092)")
+	cmd.Flags().Int32("id", 1, "be broker `N`")
+	cmd.Flags().String("zookeeper", "", "join the cluster on the ZooKeeper at `HOSTS[/CHROOT]` (default none: run alone)")
+	cmd.Flags().StringArray("override", nil, "set `key=value`; may be repeated")
 }
 
-// run serves until SIGINT or SIGTERM. A second signal ends the process at once. Advice, if any, follows the ready line.
-func run(cmd *cobra.Command, c klamm.Config, advice func(addrs []string) string) error {
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+// readSetup reads the file that args may name, the environment, and the flags of addSetupFlags.
+func readSetup(cmd *cobra.Command, args []string) (*dialect.Setup, error) {
+	sources := dialect.Sources{Environ: os.Environ()}
+	if len(args) > 0 {
+		sources.File = args[0]
+	}
+	texts, _ := cmd.Flags().GetStringArray("override")
+	overrides, err := pairs("--override", texts)
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range overrides {
+		sources.Flags = append(sources.Flags, dialect.Setting{Name: name, Value: value, From: "--override"})
+	}
+	for flag, name := range map[string]string{"data-dir": config.DataDir.Name, "listen": "listeners", "id": config.NodeID.Name, "zookeeper": config.ZooKeeper.Name} {
+		value := cmd.Flag(flag).Value.String()
+		switch _, _, notAnAddress := net.SplitHostPort(value); {
+		case !cmd.Flags().Changed(flag):
+			continue
+		case flag == "listen" && notAnAddress != nil:
+			return nil, fmt.Errorf("--listen takes HOST:PORT, not %q", value)
+		case flag == "listen":
+			value = "PLAINTEXT://" + value
+		case flag == "zookeeper" && strings.TrimSpace(value) == "": // as from a variable that is not set; alone, it would be another cluster
+			return nil, errors.New("--zookeeper takes HOST:PORT[,HOST:PORT...][/CHROOT], and is empty")
+		}
+		sources.Flags = append(sources.Flags, dialect.Setting{Name: name, Value: value, From: "--" + flag})
+	}
+	return dialect.Read(sources)
+}
+
+func loggerOf(cmd *cobra.Command) *slog.Logger {
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+}
+
+func addRunFlags(cmd *cobra.Command) {
+	cmd.Flags().Bool("exit-with-parent", false, "stop when the process that started this one ends, as a test's may without a word")
+}
+
+// run serves until it is asked to stop. What ready returns follows the ready line.
+func run(cmd *cobra.Command, c klamm.Config, ready func(addrs []string) (string, error)) error {
+	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
-	c.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+	if follow, _ := cmd.Flags().GetBool("exit-with-parent"); follow {
+		afterParent(stop)
+	}
 	cluster, err := klamm.Start(ctx, c)
 	if err != nil {
 		return err
 	}
-	ready := "klamm ready on " + strings.Join(cluster.Addrs(), ",") + "\n"
-	if advice != nil {
-		ready += advice(cluster.Addrs())
+	more, err := ready(cluster.Addrs())
+	if err != nil {
+		c.Logger.Warn("klamm health will not find this broker without --bootstrap-server", "error", err)
 	}
-	_, _ = fmt.Fprint(cmd.OutOrStdout(), ready) // nobody need be reading
+	_, _ = fmt.Fprintf(cmd.OutOrStdout(), "klamm ready on %s\n%s", strings.Join(cluster.Addrs(), ","), more) // nobody need be reading
 	select {
 	case <-ctx.Done():
+		err = nil
 	case err = <-cluster.Failed():
 	}
-	stop()
 	c.Logger.Info("stopping")
 	return errors.Join(err, cluster.Close())
 }

@@ -94,10 +94,24 @@ func (s *Listener) setUpSASL(listener string, v config.Values, logger *slog.Logg
 			err = fmt.Errorf(`there are no users: give user_NAME="PASSWORD" in %s or in %s`, config.JAASText.Name, config.JAASFile.Name)
 		case name == config.OAuthBearer:
 			m.tokens, err = newTokenChecker(values, logger)
+		case name != config.Plain:
+			err = m.addScramUsers(values)
 		}
 		if s.mechanisms[name] = m; err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
+	}
+	return nil
+}
+
+func (m *mechanism) addScramUsers(v config.Values) error {
+	entries, err := jaas.ParseEntries(config.ScramUsers.Of(v))
+	if err != nil {
+		return fmt.Errorf("%s: %w", config.ScramUsers.Name, err)
+	}
+	for _, entry := range entries {
+		maps.Copy(entry.Options, m.entry.Options)
+		m.entry.Options = entry.Options
 	}
 	return nil
 }

@@ -9,6 +9,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func Open(ctx context.Context, store metadata.Session, settings config.Values, d
 	if _, err := m.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	clusterID, storeID := uuid.New().String(), uuid.New()
+	clusterID, storeID := cmp.Or(config.ClusterID.Of(settings), uuid.New().String()), uuid.New()
 	return m, m.commitNow(ctx, func(d *metadata.Draft) error {
 		controller.Found(d, clusterID, storeID)
 		return nil

@@ -10,8 +10,9 @@ func broker[T any](name string, k kind[T], byDefault, help string) Setting[T] {
 var (
 	NodeID = broker("node.id", int32From(0), "1", "This broker's id (--id).").or(
 		broker("broker.id", int32From(0), "1", "Another name for node.id."))
-	Rack    = broker("broker.rack", text, unset, "The rack that clients are told of.")
-	DataDir = broker("log.dirs", oneFolder, unset, "The data folder (--data-dir). Only one is supported.").or(
+	ClusterID = broker("klamm.cluster.id", clusterID, unset, "The id that a new cluster takes; by default a random one. A cluster keeps its id.")
+	Rack      = broker("broker.rack", text, unset, "The rack that clients are told of.")
+	DataDir   = broker("log.dirs", oneFolder, unset, "The data folder (--data-dir). Only one is supported.").or(
 		broker("log.dir", oneFolder, "klamm-data", "Another name for log.dirs."))
 
 	listeners = broker("listeners", listOf(listener), "PLAINTEXT://localhost:9092",
@@ -74,6 +75,8 @@ var (
 	DeleteTopics      = broker("delete.topic.enable", boolean, "true", "Whether topics can be deleted.")
 	NumPartitions     = broker("num.partitions", int32From(1), "1", "The partitions of a topic that is created without a count.")
 	ReplicationFactor = broker("default.replication.factor", whole[int16](Int, 1, 32767), "1", "The replicas of a topic that is created without a count.")
+	FitReplication    = broker("klamm.fit.replication.factor", boolean, "false",
+		"Whether a new topic that asks for more replicas than there are brokers gets fewer. `klamm dev` turns it on.")
 
 	CheckpointInterval     = broker("log.flush.offset.checkpoint.interval.ms", intMillis(1), "60000", "How often recovery points are recorded.")
 	ProducerExpiry         = broker("producer.id.expiration.ms", intMillis(1), "86400000", "How long a partition remembers a silent producer.")

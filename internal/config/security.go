@@ -65,7 +65,8 @@ func aboutSecurity(name string) bool {
 func checkHonoured(name, text string) error {
 	harmless := startsWithAny(bare(name),
 		"sasl.kerberos.", "sasl.login.", "sasl.client.", "sasl.mechanism", "sasl.oauthbearer.token.endpoint.", "sasl.oauthbearer.scope.",
-		"sasl.oauthbearer.jwks.endpoint.retry.", "security.protocol", "ssl.allow.", "ssl.secure.random.", "ssl.keymanager.", "ssl.protocol")
+		"sasl.oauthbearer.jwks.endpoint.retry.", "security.protocol", "ssl.allow.", "ssl.secure.random.", "ssl.keymanager.", "ssl.protocol",
+		"sasl.user", "sasl.password", "ssl.ca.") // a client's, from the same environment
 	if text == "" || harmless || !aboutSecurity(name) || slices.Contains(builtIn[bare(name)], text) {
 		return nil
 	}

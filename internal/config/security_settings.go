@@ -62,8 +62,9 @@ var (
 var (
 	Mechanisms = broker("sasl.enabled.mechanisms", listOf(mechanism), "GSSAPI",
 		"Some of PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 and OAUTHBEARER. A SASL listener needs it set, since there is no GSSAPI.")
-	JAASText = broker("sasl.jaas.config", secret, unset, "A mechanism's users, as listener.name.NAME.MECHANISM.sasl.jaas.config.")
-	JAASFile = broker("klamm.jaas.file", text, unset, "A JAAS file, for the mechanisms that have no sasl.jaas.config. It stands for java.security.auth.login.config.")
+	JAASText   = broker("sasl.jaas.config", secret, unset, "A mechanism's users, as listener.name.NAME.MECHANISM.sasl.jaas.config.")
+	JAASFile   = broker("klamm.jaas.file", text, unset, "A JAAS file, for the mechanisms that have no sasl.jaas.config. It stands for java.security.auth.login.config.")
+	ScramUsers = broker("klamm.scram.users", secret, unset, "A JAAS entry whose user_NAME options are first users of SCRAM, whatever else names some.")
 
 	MaxSession       = broker("connections.max.reauth.ms", millis(0), "0", "How long a login lasts; 0 for ever.")
 	MaxLoginBytes    = broker("sasl.server.max.receive.size", intFrom(1024), "65536", "The largest request before a login.")

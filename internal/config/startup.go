@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,18 +39,10 @@ func Startup(settings map[string]string) (Values, error) {
 	values := Values{Startup: make(map[string]string, len(settings))}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		text := strings.TrimSpace(settings[name])
-		switch d := lookUpPrefixed(name); {
-		case d != nil:
+		if _, err := Check(name, text); err != nil {
+			return Values{}, err
+		} else if d := lookUpPrefixed(name); d != nil {
 			text = d.tidy(text)
-			if err := d.Validate(text); err != nil {
-				return Values{}, err
-			}
-		case strings.HasPrefix(name, "klamm."):
-			return Values{}, fmt.Errorf("unknown setting %q", name)
-		default:
-			if err := checkHonoured(name, text); err != nil {
-				return Values{}, err
-			}
 		}
 		values.Startup[name] = text
 	}
@@ -70,6 +63,23 @@ func Startup(settings map[string]string) (Values, error) {
 	return values, nil
 }
 
+// Check judges one of a broker's settings by itself, and reports whether it has an effect.
+func Check(name, text string) (applied bool, err error) {
+	switch d := lookUpPrefixed(name); {
+	case d != nil:
+		return !d.Ignored, d.Validate(d.tidy(text))
+	case strings.HasPrefix(name, "klamm."):
+		return false, fmt.Errorf("unknown setting %q", name)
+	}
+	return false, checkHonoured(name, text)
+}
+
+// Showable reports whether the value of a broker's setting is known to be no secret.
+func Showable(name string) bool {
+	d := lookUpPrefixed(name)
+	return d != nil && d.Type != Password
+}
+
 // tidy forgives what people do by hand: another letter case, and a comma at the end of a list.
 func (d *Definition) tidy(text string) string {
 	parts := []string{text}
@@ -87,6 +97,13 @@ func (d *Definition) tidy(text string) string {
 var oneFolder = kind[string]{typ: List, parse: func(text string) (string, error) {
 	if text == "" || strings.Contains(text, ",") {
 		return "", errors.New("it must name exactly one folder, with no comma in its path")
+	}
+	return text, nil
+}}
+
+var clusterID = kind[string]{typ: String, parse: func(text string) (string, error) {
+	if !regexp.MustCompile(`^[\w.+/=-]{1,255}$`).MatchString(text) {
+		return "", errors.New("it must be 1 to 255 letters, digits and any of _.+/=-")
 	}
 	return text, nil
 }}
