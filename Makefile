@@ -2,6 +2,9 @@
 
 LINTER_VERSION := v2.15.0
 
+DIST := bin/dist
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+
 INSTALL := compat-tests/tools/install
 JAVA_SOURCES := $(wildcard compat-tests/clients/java/*.java)
 JAVA_DRIVER := compat-tests/clients/kafka-clients
@@ -26,10 +29,20 @@ endif
 
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 .PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
-.PHONY: lint-javascript matrix
+.PHONY: lint-javascript matrix dist test-install test-volume
 
 build:
 	go build -o bin/ ./cmd/klamm
+
+dist:
+	@$(INSTALL) zip
+	for platform in $(PLATFORMS); do \
+		out="$(abspath $(DIST))/klamm-$$platform" && rm -rf "$$out" "$$out.zip" && mkdir -p "$$out" && cp LICENSE README.md "$$out" && \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags='-s -w' -o "$$out/" ./cmd/klamm && \
+		(cd "$$out" && case $$platform in windows-*) zip -q "$$out.zip" * ;; *) tar -czf "$$out.tar.gz" * ;; esac) && \
+		rm -r "$$out" || exit; \
+	done
+	cd "$(DIST)" && shasum -a 256 klamm-* >SHA256SUMS
 
 # The result is thrown away, so a third of the time is saved by not optimizing it.
 cross:
@@ -52,7 +65,7 @@ parity: tools
 
 test-full: test lint cross test-tools test-cluster test-zookeeper test-readme test-image compat-kafka
 test-full: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites
-test-full: matrix
+test-full: matrix test-volume test-install
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
@@ -91,8 +104,15 @@ test-readme:
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestReadme' $(ARGS)
 
 test-image:
-	@$(INSTALL) kcat buildah
-	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestImage' -timeout 20m $(ARGS)
+	@$(INSTALL) kcat buildah busybox bash-static
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/containers -run '^TestImage' -timeout 20m $(ARGS)
+
+test-volume: tools .tools/connect
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/containers -run '^TestVolume' $(ARGS)
+
+test-install:
+	@$(INSTALL) kcat git
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestInstall' -timeout 40m $(ARGS)
 
 compat-kafka: tools .tools/kafka-3.9
 	COMPAT_BROKER=kafka $(COMPAT_TEST) -tags compat ./compat-tests -timeout 30m $(ARGS)

@@ -61,8 +61,8 @@ func TestBrokersStopCrashAndRestartOnTheirPorts(t *testing.T) {
 func TestClusterThatCannotBeWhatItWasAskedToBeDoesNotStart(t *testing.T) {
 	c := klamm.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Brokers: 101}
 	expectRefusal(t, c, "from 1 to 100 brokers")
-	c.Brokers, c.Topics = 2, []klamm.Topic{{Name: "wide", Replicas: 3}}
-	expectRefusal(t, c, "only 2 broker(s)")
+	c.Brokers, c.Topics = 2, []klamm.Topic{{Name: "a b"}}
+	expectRefusal(t, c, "may hold only")
 	c.Topics = []klamm.Topic{{Name: "t", Partitions: 4, Replicas: 2}}
 	for range 2 { // the second time, the topic exists
 		must(t, start(t, c).Close())

@@ -138,16 +138,16 @@ func TestSettingsTooLargeForOneCommitAreRefused(t *testing.T) {
 
 func TestValueOfAnUnknownSettingIsNeitherShownNorLogged(t *testing.T) {
 	b, c := brokerWithTopic(t, 1)
-	everyBroker.mustAlter(t, c, "ssl.key.password=hush")
+	everyBroker.mustAlter(t, c, "vendor.api.password=hush")
 	req := &kmsg.DescribeConfigsRequest{Version: 4, IncludeSynonyms: true, Resources: []kmsg.DescribeConfigsRequestResource{{ResourceType: everyBroker.kind}}}
 	shown := brokertest.Call[*kmsg.DescribeConfigsResponse](c, req).Resources[0].Configs
 	if len(shown) != 1 || shown[0].Value != nil || !shown[0].IsSensitive {
 		t.Fatalf("described as %+v", shown)
 	}
-	if s := shown[0].ConfigSynonyms; len(s) != 1 || s[0].Name != "ssl.key.password" || s[0].Value != nil || s[0].Source != shown[0].Source {
+	if s := shown[0].ConfigSynonyms; len(s) != 1 || s[0].Name != "vendor.api.password" || s[0].Value != nil || s[0].Source != shown[0].Source {
 		t.Errorf("want the setting as its own synonym, without a value; got %+v", s)
 	}
-	if log := b.Log(); strings.Contains(log, "hush") || !strings.Contains(log, "ssl.key.password") {
+	if log := b.Log(); strings.Contains(log, "hush") || !strings.Contains(log, "vendor.api.password") {
 		t.Error("the log must have the name, and not the value")
 	}
 }

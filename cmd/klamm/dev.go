@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,8 @@ func devCommand() *cobra.Command {
 					return err
 				}
 				defer func() { err = errors.Join(err, os.RemoveAll(c.DataDir)) }()
+			} else if _, err := os.Stat(filepath.Join(c.DataDir, "meta.properties")); err == nil {
+				return fmt.Errorf("%s is the folder of one broker, from klamm serve or Kafka. Give dev a folder of its own", c.DataDir)
 			}
 			if err := security.apply(c.Settings, c.DataDir); err != nil {
 				return err

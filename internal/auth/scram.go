@@ -20,7 +20,10 @@ import (
 )
 
 // The bounds that Kafka puts on a credential.
-const MinIterations, MaxIterations = 4096, 16384
+const (
+	MinIterations = 4096
+	MaxIterations = 16384
+)
 
 // scramHash is a SCRAM mechanism (RFC 5802). Kafka's differs from that of libraries: it leaves names and passwords as
 // they are, and its clients need a nonce forgiven.

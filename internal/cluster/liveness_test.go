@@ -20,6 +20,7 @@ import (
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/metadata/embedded"
+	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/uuid"
 )
 
@@ -89,7 +90,7 @@ func (c *testCluster) register(id int32, directory uuid.UUID) (*testMember, erro
 	m := &testMember{link: &link{Session: c.store.Session(), timeout: c.timeout}}
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
 	if err == nil {
-		m.Member, err = Open(c.t.Context(), m.link, c.settings, slog.New(slog.DiscardHandler))
+		m.Member, err = Open(c.t.Context(), m.link, c.settings, peer.Dialer{}, slog.New(slog.DiscardHandler))
 	}
 	if err != nil {
 		c.t.Fatal(err)

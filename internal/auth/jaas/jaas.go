@@ -122,7 +122,7 @@ func (p *parser) expect(sign string) {
 
 func (p *parser) word(what string) string {
 	word := p.token
-	if word == "" || strings.Contains("{};=", word) {
+	if word == "" || strings.ContainsAny(word[:1], "{};=") {
 		p.fail(what)
 		return ""
 	}
