@@ -26,7 +26,7 @@ func TestMutedConnectionIsAnsweredAtOnceAndThenNotRead(t *testing.T) {
 				other.expect(t, 9)
 				time.Sleep(time.Second - 1)
 				muted.expect(t)
-				time.Sleep(1)
+				time.Sleep(time.Nanosecond)
 				muted.expect(t, 2)
 				time.Sleep(time.Second)
 				muted.expect(t, 3)
@@ -49,7 +49,7 @@ func TestMuteOfAWaitingReplyBeginsWhenItIsReady(t *testing.T) {
 		c.send(heartbeat(1), heartbeat(2))
 		time.Sleep(6*time.Second - 1)
 		c.expect(t, 1)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		c.expect(t, 2)
 	})
 }

@@ -91,8 +91,9 @@ func newClient(t Target) (*Client, error) {
 		}
 	}
 	c := &Client{timeout: t.Timeout}
-	c.options = append(options, kgo.SeedBrokers(seeds...), kgo.ClientID("klamm"), kgo.DisableClientMetrics(),
+	options = append(options, kgo.SeedBrokers(seeds...), kgo.ClientID("klamm"), kgo.DisableClientMetrics(),
 		kgo.RetryTimeout(t.Timeout), kgo.MetadataMinAge(50*time.Millisecond))
+	c.options = options
 	if c.kafka, err = kgo.NewClient(c.options...); err != nil {
 		return nil, fmt.Errorf("bootstrap servers %q: %w", t.Bootstrap, err)
 	}
