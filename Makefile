@@ -57,6 +57,7 @@ test-go:
 	go test -run Allocations .
 
 test-compat: tools
+	@$(INSTALL) chromedriver
 	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -v /parity$$) ./internal/metadata/zookeeper $(ARGS)
 
 # Its scenarios mostly wait for Kafka, so more of them run at once than there are cores.
@@ -139,6 +140,9 @@ lint-python: $(PYTHON_STAMP)
 
 lint-javascript: .tools/kafkajs
 	cd $< && node_modules/.bin/eslint && node_modules/.bin/tsc
+	rm -rf .tools/console && mkdir .tools/console && ln -s ../kafkajs/node_modules .tools/console
+	cd internal/console && cp -R static types.d.ts tsconfig.json eslint.config.mjs ../../.tools/console
+	cd .tools/console && node_modules/.bin/eslint && node_modules/.bin/tsc
 
 tools: .tools/kafka .tools/java .tools/zookeeper
 	@$(INSTALL) kcat jdk curl openssl

@@ -11,6 +11,7 @@ import (
 	"github.com/klamm/klamm/internal/auth"
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/local"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/telemetry"
@@ -38,6 +39,7 @@ func (b *broker) start(ctx context.Context) error {
 	if err := b.listen(); err != nil {
 		return err
 	}
+	b.cluster.http.learn(b)
 	if err := b.limitConnections(ctx); err != nil {
 		return err
 	}
@@ -51,8 +53,8 @@ func (b *broker) start(ctx context.Context) error {
 	}
 	dir.SetBrokerEpoch(member.Self().Epoch)
 
-	replicas, sources := b.assemble(dir, store)
-	if err := replicas.Start(ctx); err != nil {
+	parts, sources := b.assemble(dir, store)
+	if err := parts.Replicas.Start(ctx); err != nil {
 		return err
 	}
 	if err := dir.DeleteStrays(); err != nil {
@@ -65,7 +67,7 @@ func (b *broker) start(ctx context.Context) error {
 		return err
 	}
 
-	b.serve(sources)
+	b.serve(parts, sources)
 	b.onClose(func() {
 		if !b.crashed {
 			member.Leave()
@@ -76,7 +78,7 @@ func (b *broker) start(ctx context.Context) error {
 }
 
 // assemble builds the layers above the log, and has them follow the metadata.
-func (b *broker) assemble(dir *log.Dir, store metadata.Session) (*replica.Manager, telemetry.Broker) {
+func (b *broker) assemble(dir *log.Dir, store metadata.Session) (local.Broker, telemetry.Broker) {
 	member, id := b.member, b.member.Self().ID
 	replicas := replica.NewManager(replica.Options{
 		Self: member.Self(), Dir: dir, Settings: b.settings, Logger: b.logger, Dialer: b.dialer,
@@ -109,7 +111,7 @@ func (b *broker) assemble(dir *log.Dir, store metadata.Session) (*replica.Manage
 		groups.Apply(delta)
 		transactions.Apply(delta)
 	})
-	return replicas, telemetry.Broker{
+	return local.Broker{ID: id, Member: member, Replicas: replicas, Groups: groups}, telemetry.Broker{
 		Image: member.Image, Partitions: replicas.Stats, Topics: replicas.Traffic, Events: replicas.Events,
 		Positions: groups.Positions, Transactions: transactions.Stats, Cleaner: dir.CleanerStats,
 	}
@@ -163,8 +165,9 @@ func (b *broker) registration(dir *log.Dir) metadata.Broker {
 	return self
 }
 
-func (b *broker) serve(sources telemetry.Broker) {
+func (b *broker) serve(parts local.Broker, sources telemetry.Broker) {
 	apis := b.handlers.APIs()
+	b.observe(apis, parts)
 	server := wire.NewServer(wire.Options{
 		APIs: apis, Logger: b.logger, Hooks: b.measure(apis, sources), Connections: b.connections,
 		MaxRequestBytes: config.MaxRequestBytes.Of(b.settings), Idle: config.ConnectionIdle.Of(b.settings),

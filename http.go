@@ -5,44 +5,79 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
+	"os"
+	"slices"
 	"strconv"
 
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/console"
 	"github.com/klamm/klamm/internal/telemetry"
 	"github.com/klamm/klamm/wire"
 )
 
-// httpPort serves the metrics and the health of a Cluster. The zero value is no port, and costs nothing.
+// httpPort serves the console, the metrics and the health of a Cluster. With OTLP alone it has a server and no
+// address. The zero value is neither, and costs nothing.
 type httpPort struct {
 	addr   string
 	server *telemetry.Server
+	guard  *console.Guard
 }
 
 // openHTTP serves at once, so that a probe can tell a slow start from a dead process.
-func openHTTP(hostPort string, logger *slog.Logger) (httpPort, error) {
-	if hostPort == "" {
-		return httpPort{}, nil
+func (c *Cluster) openHTTP(hostPort string, logger *slog.Logger) (p httpPort, err error) {
+	o := telemetry.Options{Logger: logger, Export: c.extras.Export}
+	if hostPort == "" && o.Export.Metrics == nil {
+		return p, nil
+	} else if hostPort == "" {
+		p.server, err = telemetry.NewServer(o)
+		return p, err
 	}
 	host, portText, splitErr := net.SplitHostPort(hostPort)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if splitErr != nil || portErr != nil {
-		return httpPort{}, fmt.Errorf("the HTTP address must be HOST:PORT, with a port up to 65535, not %q", hostPort)
+		return p, fmt.Errorf("the HTTP address must be HOST:PORT, with a port up to 65535, not %q", hostPort)
 	}
-	server, err := telemetry.NewServer(logger)
-	if err != nil {
-		return httpPort{}, err
+	p.guard = &console.Guard{Brokers: &c.brokers}
+	o.Pages, o.Guard = c.console(), p.guard.Wrap
+	if p.server, err = telemetry.NewServer(o); err != nil {
+		return p, err
 	}
 	sockets, err := wire.Listen(host, int(port))
 	if err != nil {
-		return httpPort{}, errors.Join(fmt.Errorf("cannot listen for HTTP on %s: %w", hostPort, err), server.Close())
+		return p, errors.Join(fmt.Errorf("cannot listen for HTTP on %s: %w", hostPort, err), p.server.Close())
 	}
 	for _, socket := range sockets {
-		server.Serve(socket)
+		p.server.Serve(socket)
 	}
 	bound := config.Address{Host: host, Port: sockets[0].Addr().(*net.TCPAddr).Port}
-	p := httpPort{listener{Listener: config.Listener{Address: bound}}.bootstrap(), server}
-	logger.Info("serving /metrics, /healthz and /readyz", "http", p.addr)
+	p.addr = listener{Listener: config.Listener{Address: bound}}.bootstrap()
+	logger.Info("serving the console, /metrics, /healthz and /readyz", "http", p.addr)
 	return p, nil
+}
+
+func (c *Cluster) console() http.Handler {
+	control := console.Cluster{Stop: c.Stop, Crash: c.Crash, Restart: c.Restart, Reset: c.reset}
+	for _, n := range c.nodes {
+		control.IDs = append(control.IDs, n.id)
+	}
+	return console.New(console.Options{Brokers: &c.brokers, Hints: c.hints, Timeline: c.timeline, Faults: c.extras.Faults, Cluster: control})
+}
+
+// learn has the port demand what a broker's listeners do.
+func (p httpPort) learn(b *broker) {
+	if p.guard == nil {
+		return
+	}
+	own, _, _ := net.SplitHostPort(p.addr)
+	machine, _ := os.Hostname() // the other names will have to do
+	terms := console.Terms{Settings: b.settings, Hosts: append([]string{own, machine}, config.HTTPHosts.Of(b.settings)...)}
+	for _, l := range b.listeners {
+		open := slices.ContainsFunc(l.sockets, func(s net.Listener) bool { return !s.Addr().(*net.TCPAddr).IP.IsLoopback() })
+		terms.Listeners = append(terms.Listeners, console.Listener{Listener: l.security, Loopback: !open})
+		terms.Hosts = append(terms.Hosts, l.Host, l.Advertised.Host)
+	}
+	p.guard.Learn(b.id, terms)
 }
 
 func (p httpPort) setReady(ready bool) {
@@ -51,23 +86,15 @@ func (p httpPort) setReady(ready bool) {
 	}
 }
 
+func (p httpPort) flush() {
+	if p.server != nil {
+		p.server.Flush()
+	}
+}
+
 func (p httpPort) close() error {
 	if p.server == nil {
 		return nil
 	}
 	return p.server.Close()
-}
-
-// measure shows the broker's figures until it stops, and returns the hooks that count for its wire server.
-func (b *broker) measure(apis []wire.API, sources telemetry.Broker) wire.Hooks {
-	if b.cluster.http.server == nil {
-		return wire.Hooks{}
-	}
-	var names []string
-	for _, l := range b.listeners {
-		names = append(names, l.Name)
-	}
-	sources.ID, sources.Wire = int32(b.id), telemetry.NewWireCounters(apis, names)
-	b.onClose(b.cluster.http.server.Add(sources))
-	return sources.Wire.Hooks()
 }

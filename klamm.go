@@ -14,6 +14,10 @@ import (
 	"sync"
 
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/extras"
+	"github.com/klamm/klamm/internal/hints"
+	"github.com/klamm/klamm/internal/local"
+	"github.com/klamm/klamm/internal/timeline"
 )
 
 // maxBrokers bounds Config.Brokers.
@@ -25,7 +29,7 @@ type Config struct {
 	DataDir string
 	// Listen is HOST:PORT, where port 0 picks a free one. It stands for the setting listeners.
 	Listen string
-	// HTTP is HOST:PORT for /metrics, /healthz and /readyz. If it is empty, no HTTP port is opened.
+	// HTTP is HOST:PORT for the console, /metrics, /healthz and /readyz. If it is empty, no HTTP port is opened.
 	HTTP string
 	// Settings have Kafka's names, as in server.properties.
 	Settings map[string]string
@@ -52,10 +56,19 @@ type Topic struct {
 // Cluster is running brokers. A single broker is a cluster of one.
 type Cluster struct {
 	nodes  []*node
-	http   httpPort
+	topics []Topic
 	store  sharedStore
 	failed chan error
 	close  func() error
+
+	changing sync.RWMutex // a reset excludes stops and starts
+	closed   bool
+
+	extras   extras.Extras
+	brokers  local.Registry
+	hints    *hints.Hints
+	timeline *timeline.Timeline
+	http     httpPort
 }
 
 // Start returns once every broker can serve requests. The context bounds the start only.
@@ -66,7 +79,7 @@ func Start(ctx context.Context, c Config) (*Cluster, error) {
 	if c.Logger == nil {
 		c.Logger = slog.New(slog.DiscardHandler)
 	}
-	cluster := &Cluster{failed: make(chan error, 1)}
+	cluster := &Cluster{failed: make(chan error, 1), topics: c.Topics, extras: extras.Of(ctx)}
 	cluster.close = sync.OnceValue(cluster.stop)
 	for i := range max(c.Brokers, 1) {
 		n, err := cluster.newNode(c, i)
@@ -76,11 +89,16 @@ func Start(ctx context.Context, c Config) (*Cluster, error) {
 		cluster.nodes = append(cluster.nodes, n)
 	}
 
+	cluster.hints = hints.New(&cluster.brokers, config.HintDelay.Of(cluster.nodes[0].settings), c.Logger)
+	cluster.timeline = timeline.New(cluster.extras.Faults != nil)
 	var err error
-	if cluster.http, err = openHTTP(c.HTTP, c.Logger); err != nil {
+	if cluster.http, err = cluster.openHTTP(c.HTTP, c.Logger); err != nil {
 		return nil, err
 	}
-	if err := cluster.start(ctx, c.Topics); err != nil {
+	cluster.changing.Lock() // the console is open already
+	err = cluster.start(ctx)
+	cluster.changing.Unlock()
+	if err != nil {
 		return nil, errors.Join(err, cluster.Close())
 	}
 	if ignored := config.IgnoredAmong(config.Broker, c.Settings); len(ignored) > 0 {
@@ -115,7 +133,7 @@ func (c *Cluster) newNode(cfg Config, index int) (*node, error) {
 	return n, err
 }
 
-func (c *Cluster) start(ctx context.Context, topics []Topic) error {
+func (c *Cluster) start(ctx context.Context) error {
 	for _, n := range c.nodes {
 		if err := n.start(ctx); err != nil {
 			return err
@@ -125,7 +143,7 @@ func (c *Cluster) start(ctx context.Context, topics []Topic) error {
 	if last == nil {
 		return <-c.failed
 	}
-	for _, t := range topics {
+	for _, t := range c.topics {
 		if err := last.ensureTopic(ctx, t); err != nil {
 			return fmt.Errorf("creating topic %q: %w", t.Name, err)
 		}
@@ -134,7 +152,12 @@ func (c *Cluster) start(ctx context.Context, topics []Topic) error {
 }
 
 func (c *Cluster) stop() error {
+	c.changing.Lock()
+	c.closed = true
+	c.changing.Unlock()
 	c.http.setReady(false)
+	c.http.flush()
+	c.hints.Close()
 	errs := make([]error, len(c.nodes))
 	var stopping sync.WaitGroup
 	for i, n := range c.nodes {
@@ -177,6 +200,8 @@ func (c *Cluster) Restart(ctx context.Context, id int) error {
 }
 
 func (c *Cluster) withNode(id int, do func(*node) error) error {
+	c.changing.RLock()
+	defer c.changing.RUnlock()
 	for _, n := range c.nodes {
 		if n.id == id {
 			return do(n)

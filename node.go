@@ -9,6 +9,8 @@ import (
 	"github.com/klamm/klamm/internal/config"
 )
 
+var errClosed = errors.New("the cluster is closed")
+
 // node is a broker's place in a Cluster, which outlasts its runs.
 type node struct {
 	cluster   *Cluster
@@ -31,7 +33,7 @@ func (n *node) start(ctx context.Context) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.retired {
-		return errors.New("the cluster is closed")
+		return errClosed
 	} else if n.broker != nil {
 		return nil
 	}

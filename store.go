@@ -2,6 +2,7 @@ package klamm
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -72,4 +73,11 @@ func (s *sharedStore) close() error {
 		return nil
 	}
 	return s.store.Close()
+}
+
+// wipe is for when no broker has a session.
+func (s *sharedStore) wipe() error {
+	err := s.close()
+	s.store = nil
+	return errors.Join(err, os.Remove(filepath.Join(s.folder, sharedStoreFile)))
 }

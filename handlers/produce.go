@@ -13,6 +13,7 @@ import (
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/spans"
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
@@ -40,6 +41,7 @@ func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.Produ
 	var refused refusals
 	w := writing{call: call, req: req}
 	w.verified, w.transactionErr = h.verifyProduce(ctx, req)
+	appending := spans.Begin(ctx, "append")
 	for i := range req.Topics {
 		t, topic := &req.Topics[i], &resp.Topics[i]
 		topic.Topic, topic.TopicID = t.Topic, t.TopicID
@@ -63,6 +65,8 @@ func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.Produ
 			}
 		}
 	}
+
+	appending.End()
 
 	reply := wire.Reply{Response: resp}
 	if req.Acks == acksNone {
@@ -138,6 +142,7 @@ func (h *Handlers) settle(call wire.Call, waiting []unsettled, reply wire.Reply,
 	return wire.Reply{Later: func(ctx context.Context) wire.Reply {
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
+		defer spans.Begin(ctx, "wait for replicas").End()
 		for _, u := range waiting {
 			if err := u.receipt.Wait(ctx); err != nil {
 				refuseBatch(u.answer, resp.Version, err)

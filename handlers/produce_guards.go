@@ -99,6 +99,15 @@ func noteRefusal(call *wire.Call, records []byte) {
 	}
 }
 
+// NoteRefused tells of a Produce that was refused before it got here, so that no later batch overtakes its first.
+func NoteRefused(call *wire.Call, req *kmsg.ProduceRequest) {
+	for _, t := range req.Topics {
+		for _, p := range t.Partitions {
+			noteRefusal(call, p.Records)
+		}
+	}
+}
+
 func firstBatchFailed(call *wire.Call, records []byte) bool {
 	c, ok := call.State.(*connection)
 	return ok && isBatch(records) && batch.Batch(records).ProducerID() == c.refused.producerID && time.Now().Before(c.refused.until)

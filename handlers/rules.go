@@ -9,6 +9,7 @@ import (
 
 	"github.com/klamm/klamm/internal/auth/acl"
 	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/messages"
 	"github.com/klamm/klamm/wire"
 )
 
@@ -38,7 +39,7 @@ func guarded[R kmsg.Request](g *guard, check rule[R], serve handler[R, wire.Repl
 		case v.amend == nil && v.hangup == nil:
 			return serve(ctx, call, req)
 		default:
-			return onceReady(serve(ctx, call, req), v.apply)
+			return messages.OnceReady(serve(ctx, call, req), v.apply)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/handlers/internal/quota"
+	"github.com/klamm/klamm/internal/messages"
 	"github.com/klamm/klamm/wire"
 )
 
@@ -34,7 +35,7 @@ func (h *Handlers) produceWithinQuota(ctx context.Context, call *wire.Call, req 
 		}
 	}
 	throttle := h.meter.Charge(a, bytes, time.Now())
-	reply := onceReady(h.produce(ctx, call, req), func(reply wire.Reply) wire.Reply {
+	reply := messages.OnceReady(h.produce(ctx, call, req), func(reply wire.Reply) wire.Reply {
 		if resp, ok := reply.Response.(*kmsg.ProduceResponse); ok { // acks=0 has none
 			resp.ThrottleMillis = throttle
 		}
@@ -63,7 +64,7 @@ func (h *Handlers) fetchWithinQuota(ctx context.Context, call *wire.Call, req *k
 		return reply
 	}
 	req.MaxBytes = min(req.MaxBytes, h.meter.BurstBytes(a))
-	return onceReady(h.fetch(ctx, call, req), func(reply wire.Reply) wire.Reply {
+	return messages.OnceReady(h.fetch(ctx, call, req), func(reply wire.Reply) wire.Reply {
 		if resp, ok := reply.Response.(*kmsg.FetchResponse); ok {
 			resp.ThrottleMillis = h.meter.Charge(a, fetchedBytes(resp, reply.Records), time.Now())
 			reply.Mute = millis(resp.ThrottleMillis)
@@ -82,14 +83,4 @@ func fetchedBytes(resp *kmsg.FetchResponse, inFiles []wire.Records) (bytes int) 
 		}
 	}
 	return bytes
-}
-
-// onceReady edits a reply now, or when it has finished waiting.
-func onceReady(reply wire.Reply, edit func(wire.Reply) wire.Reply) wire.Reply {
-	if reply.Later == nil {
-		return edit(reply)
-	}
-	later := reply.Later
-	reply.Later = func(ctx context.Context) wire.Reply { return edit(later(ctx)) }
-	return reply
 }

@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/klamm/klamm"
+	"github.com/klamm/klamm/internal/extras"
+	"github.com/klamm/klamm/internal/faults"
 )
 
 // patience bounds a start, which takes milliseconds unless a setting names a ZooKeeper that is not there.
@@ -39,6 +41,9 @@ func Setting(name, value string) Option {
 	return Option{func(c *klamm.Config) { c.Settings[name] = value }}
 }
 
+// HTTP opens the console, the metrics and the API for faults on a free port, which URL returns.
+func HTTP() Option { return Option{func(c *klamm.Config) { c.HTTP = "127.0.0.1:0" }} }
+
 // Logger replaces the test's log, which gets the brokers' warnings.
 func Logger(logger *slog.Logger) Option { return Option{func(c *klamm.Config) { c.Logger = logger }} }
 
@@ -46,6 +51,7 @@ func Logger(logger *slog.Logger) Option { return Option{func(c *klamm.Config) { 
 type Cluster struct {
 	t       testing.TB
 	running *klamm.Cluster
+	faults  faults.Set
 }
 
 // New returns once the brokers serve requests. Unlike Kafka's, their internal topics have few partitions.
@@ -66,9 +72,10 @@ func New(t testing.TB, options ...Option) *Cluster {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	running, err := klamm.Start(ctx, config)
-	c := &Cluster{t, running}
+	c := &Cluster{t: t}
+	running, err := klamm.Start(extras.With(ctx, extras.Extras{Faults: &c.faults}), config)
 	c.check(err)
+	c.running = running
 	t.Cleanup(func() {
 		if err := running.Close(); err != nil {
 			t.Errorf("klammtest: %v", err)
@@ -89,6 +96,15 @@ func (c *Cluster) Addrs() []string { return c.running.Addrs() }
 
 // Bootstrap returns them as bootstrap.servers takes them.
 func (c *Cluster) Bootstrap() string { return strings.Join(c.Addrs(), ",") }
+
+// URL returns http://HOST:PORT of the console and the API. It needs the option HTTP.
+func (c *Cluster) URL() string {
+	c.t.Helper()
+	if c.running.HTTPAddr() == "" {
+		c.t.Fatal("klammtest: URL needs the option HTTP")
+	}
+	return "http://" + c.running.HTTPAddr()
+}
 
 // Stop stops a broker as SIGTERM would: it hands its partitions over first.
 func (c *Cluster) Stop(id int) {

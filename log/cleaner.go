@@ -1,8 +1,10 @@
 package log
 
 import (
+	"cmp"
 	"context"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,7 +32,8 @@ type CleanerStats struct {
 type cleaner struct {
 	segmentsDeleted, compactions, bytesRead, bytesWritten, errors atomic.Int64
 
-	maxBytes int64 // of the key map
+	maxBytes int64      // of the key map
+	turn     sync.Mutex // for one compaction at a time
 }
 
 // CleanerStats returns the counts so far.
@@ -70,7 +73,10 @@ func (d *Dir) compactLogs(ctx context.Context) {
 		if ctx.Err() != nil || now.Before(l.compactAfter) {
 			continue
 		}
-		if err := l.compact(ctx, getKeys, now); err != nil {
+		d.cleaner.turn.Lock()
+		err := l.compact(ctx, getKeys, now)
+		d.cleaner.turn.Unlock()
+		if err != nil {
 			d.cleaner.errors.Add(1)
 			l.compactAfter = time.Now().Add(compactionRetry)
 			d.logger.Error("a log could not be compacted", "log", l.name.String(), "retry_in", compactionRetry, "error", err)
@@ -80,4 +86,14 @@ func (d *Dir) compactLogs(ctx context.Context) {
 			debug.FreeOSMemory() // an idle broker would not collect it for minutes
 		}
 	}
+}
+
+// CompactNow compacts a log as if its max.compaction.lag.ms had passed, the last segment included.
+func (l *Log) CompactNow(ctx context.Context) error {
+	c := &l.dir.cleaner
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	l.urged.Store(true)
+	defer l.urged.Store(false)
+	return cmp.Or(l.compact(ctx, sync.OnceValue(func() *keymap.Map { return keymap.New(c.maxBytes) }), time.Now()), ctx.Err())
 }

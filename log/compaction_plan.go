@@ -21,7 +21,8 @@ func (l *Log) compactable() bool {
 
 // overdue applies max.compaction.lag.ms. The caller holds l.mu.
 func (l *Log) overdue(s segment.Summary, nowMs int64) bool {
-	return s.Size > 0 && l.config.MaxCompactionLag != math.MaxInt64 && nowMs-s.OldestMs() > l.config.MaxCompactionLag.Milliseconds()
+	lag := l.config.MaxCompactionLag
+	return s.Size > 0 && (l.urged.Load() || lag != math.MaxInt64 && nowMs-s.OldestMs() > lag.Milliseconds())
 }
 
 // rollIfOverdue lets compaction reach the last records of a quiet log.

@@ -85,7 +85,8 @@ type Log struct {
 
 	unsettled atomic.Bool // a transaction may hold the stable offset back; changed under mu
 
-	compactAfter time.Time // for compactLogs alone
+	compactAfter time.Time   // for compactLogs alone
+	urged        atomic.Bool // by CompactNow
 
 	appendMu sync.Mutex // held by whatever moves the log's end
 

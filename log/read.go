@@ -168,3 +168,18 @@ func (l *Log) yieldSegment(seg *segment.Segment, offset, cuts int64, yield func(
 	}
 	return next, true
 }
+
+// Segment describes one file of a log, which holds offsets in [Base, End).
+type Segment struct{ Base, End, Bytes int64 }
+
+// Segments lists the log's files, the oldest first.
+func (l *Log) Segments() []Segment {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	all := make([]Segment, len(l.segments))
+	for i, seg := range l.segments {
+		s := seg.Summary()
+		all[i] = Segment{s.Base, s.End, s.Size}
+	}
+	return all
+}

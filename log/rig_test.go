@@ -140,7 +140,11 @@ func abandon(d *Dir) {
 }
 
 // settle waits for the background work.
-func (r *rig) settle() { r.dir.chores.idle.Wait() }
+func (r *rig) settle() {
+	r.dir.chores.idle.Wait()
+	r.dir.chores.mu.Lock() // orders that wait before the chores that a timer adds later
+	defer r.dir.chores.mu.Unlock()
+}
 
 // closed stops the broker cleanly and returns its disk.
 func (r *rig) closed() *disktest.FS {

@@ -31,6 +31,14 @@ func (p *Partition) horizon() log.Horizon {
 	return h
 }
 
+// CompactNow compacts this replica's log as far as it may be.
+func (p *Partition) CompactNow(ctx context.Context) error {
+	if !p.settings.Load().log.Compact {
+		return errcode.New(kerr.PolicyViolation, "cleanup.policy does not include compact")
+	}
+	return p.log.CompactNow(ctx)
+}
+
 // Deletion is a DeleteRecords that the other replicas have yet to follow.
 type Deletion struct {
 	// LogStart is the first offset that is left.

@@ -121,7 +121,7 @@ func TestFollowerCutsItsTailBeforeItTakesTheWatermark(t *testing.T) {
 	b2.produce("ab")
 	b2.replicateTo(b3)
 	b1.fetchFrom(b2)
-	if s := b1.replica().stats(0); s.HighWatermark != 0 || s.LogEnd != 0 {
+	if s := b1.replica().Stats(); s.HighWatermark != 0 || s.LogEnd != 0 {
 		t.Errorf("got %+v", s)
 	}
 }
@@ -137,7 +137,7 @@ func TestFollowerBehindTheLeadersStartBeginsThereAndCanLeadAtOnce(t *testing.T) 
 	r.must(err)
 	b3.fetchFrom(b1)
 	r.elect(3, 3, 2)
-	if s := b3.replica().stats(0); s.LogStart != 3 || s.HighWatermark != 3 || s.LogEnd != 3 {
+	if s := b3.replica().Stats(); s.LogStart != 3 || s.HighWatermark != 3 || s.LogEnd != 3 {
 		t.Errorf("got %+v", s)
 	}
 }

@@ -63,8 +63,8 @@ type traffic struct{ bytesIn, recordsIn, bytesOut atomic.Int64 }
 func (m *Manager) Stats() iter.Seq[Stats] {
 	return func(yield func(Stats) bool) {
 		for _, t := range m.topics() {
-			for index, p := range t.partitions {
-				if p != nil && !yield(p.stats(int32(index))) {
+			for _, p := range t.partitions {
+				if p != nil && !yield(p.Stats()) {
 					return
 				}
 			}
@@ -72,12 +72,16 @@ func (m *Manager) Stats() iter.Seq[Stats] {
 	}
 }
 
-func (p *Partition) stats(index int32) Stats {
+// Segments lists the files of this replica's log.
+func (p *Partition) Segments() []log.Segment { return p.log.Segments() }
+
+// Stats describes this replica.
+func (p *Partition) Stats() Stats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	bounds := p.log.Bounds()
 	s := Stats{
-		Topic: p.topic, Partition: index, Leader: p.tracker != nil, Offline: p.log.ReadErr() != nil,
+		Topic: p.topic, Partition: p.id.Index, Leader: p.tracker != nil, Offline: p.log.ReadErr() != nil,
 		Size: p.log.Size(), LogStart: bounds.Start, LogEnd: bounds.End, HighWatermark: p.highWatermark, LastStable: p.log.Stable(p.highWatermark),
 	}
 	if s.Leader {

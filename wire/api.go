@@ -46,6 +46,8 @@ type Call struct {
 	Expires   time.Time
 	// State belongs to the handlers, and lasts as long as the connection.
 	State any
+	// Noted does so too, and belongs to the hints.
+	Noted bool
 }
 
 // Reply is what to do about a request. The zero value sends nothing.

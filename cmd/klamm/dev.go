@@ -11,6 +11,7 @@ import (
 	"github.com/klamm/klamm"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/dialect"
+	"github.com/klamm/klamm/internal/faults"
 )
 
 func devCommand() *cobra.Command {
@@ -58,7 +59,7 @@ func devCommand() *cobra.Command {
 				return err
 			}
 			c.Logger = loggerOf(cmd)
-			return run(cmd, c, func(addrs []string) (string, error) { return security.clientSettings(addrs), nil })
+			return run(cmd, c, new(faults.Set), func(addrs []string) (string, error) { return security.clientSettings(addrs), nil })
 		},
 	}
 	cmd.Flags().IntVar(&c.Brokers, "brokers", 1, "run `N` brokers, with ids from 1")
@@ -67,7 +68,7 @@ func devCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&security.tls, "tls", false, "use TLS, with a throwaway authority")
 	cmd.Flags().StringArrayVar(&security.users, "user", nil, "demand a login with PLAIN or SCRAM, and add the user `NAME:PASSWORD`; may be repeated")
 	cmd.Flags().StringVar(&c.DataDir, "data-dir", "", "keep topics and metadata in `DIR`")
-	cmd.Flags().StringVar(&c.HTTP, "http", "localhost:8092", "serve /metrics, /healthz and /readyz on `HOST:PORT`; empty for none")
+	cmd.Flags().StringVar(&c.HTTP, "http", "localhost:8092", "serve the console, faults, /metrics, /healthz and /readyz on `HOST:PORT`; empty for none")
 	cmd.Flags().StringArrayVar(&overrides, "override", nil, "set `key=value` on every broker; may be repeated")
 	addRunFlags(cmd)
 	return cmd

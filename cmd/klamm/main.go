@@ -44,7 +44,7 @@ func rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	add("Running a broker:", serveCommand(), devCommand(), configCommand(), healthCommand(), logCommand())
+	add("Running a broker:", serveCommand(), devCommand(), faultCommand(), configCommand(), healthCommand(), logCommand())
 	add("Working with any Kafka broker:", topicCommand(), groupCommand(), produceCommand(), consumeCommand(), clusterCommand(), compatCommand())
 	root.AddCommand(versionCommand(), tools.ListCommand())
 	return root

@@ -51,8 +51,11 @@ func awaitReady(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv("ADDR", await(ts, args[0], `\Aklamm ready on (.*)\n`)[1])
 }
 
-// awaitText waits until a file matches a pattern.
-func awaitText(ts *testscript.TestScript, _ bool, args []string) { await(ts, args[0], args[1]) }
+// awaitText waits until a file matches a pattern, and puts its last group in $FOUND.
+func awaitText(ts *testscript.TestScript, _ bool, args []string) {
+	found := await(ts, args[0], args[1])
+	ts.Setenv("FOUND", found[len(found)-1])
+}
 
 func await(ts *testscript.TestScript, file, pattern string) []string {
 	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); <-time.After(5 * time.Millisecond) {

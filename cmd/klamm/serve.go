@@ -14,6 +14,8 @@ import (
 	"github.com/klamm/klamm"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/dialect"
+	"github.com/klamm/klamm/internal/extras"
+	"github.com/klamm/klamm/internal/faults"
 )
 
 func serveCommand() *cobra.Command {
@@ -43,7 +45,7 @@ func serveCommand() *cobra.Command {
 			for _, t := range setup.Topics {
 				c.Topics = append(c.Topics, klamm.Topic(t))
 			}
-			return run(cmd, c, func(addrs []string) (string, error) {
+			return run(cmd, c, nil, func(addrs []string) (string, error) {
 				if ignored := setup.Ignored(); len(ignored) > 0 {
 					c.Logger.Warn("ignoring what has no effect in Klamm; klamm config check says why", "names", ignored)
 				}
@@ -53,7 +55,7 @@ func serveCommand() *cobra.Command {
 	}
 	addSetupFlags(cmd)
 	addRunFlags(cmd)
-	cmd.Flags().StringVar(&http, "http", "", "serve /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
+	cmd.Flags().StringVar(&http, "http", "", "serve the console, /metrics, /healthz and /readyz on `HOST:PORT` (default none)")
 	return cmd
 }
 
@@ -105,13 +107,18 @@ func addRunFlags(cmd *cobra.Command) {
 }
 
 // run serves until it is asked to stop. What ready returns follows the ready line.
-func run(cmd *cobra.Command, c klamm.Config, ready func(addrs []string) (string, error)) error {
+func run(cmd *cobra.Command, c klamm.Config, breakable *faults.Set, ready func(addrs []string) (string, error)) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	if follow, _ := cmd.Flags().GetBool("exit-with-parent"); follow {
 		afterParent(stop)
 	}
-	cluster, err := klamm.Start(ctx, c)
+	export, finish, err := openOTLP(ctx, c.Logger)
+	if err != nil {
+		return err
+	}
+	defer finish()
+	cluster, err := klamm.Start(extras.With(ctx, extras.Extras{Faults: breakable, Export: export}), c)
 	if err != nil {
 		return err
 	}

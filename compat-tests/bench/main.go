@@ -21,7 +21,7 @@ import (
 )
 
 var workloads = []workload{
-	raw, inAndOut, latency, wide, wideRestart, replicated, start, perfTools, transactions, flush,
+	raw, inAndOut, latency, wide, wideRestart, replicated, start, perfTools, transactions, flush, metricsCost,
 	largeRecords, compaction, failover, manyPartitions, logGrowth, oldData, idle, growth,
 }
 

@@ -65,9 +65,11 @@ func warmed(brokers meter, round func() (int, error)) (cost, error) {
 		c, err := measure()
 		if err != nil {
 			return cost{}, err
-		} else if c.Compiling.Seconds() < warmShare*c.Time.Seconds() {
+		}
+		if c.Compiling.Seconds() < warmShare*c.Time.Seconds() {
 			break
-		} else if time.Since(began) > longestWarmUp {
+		}
+		if time.Since(began) > longestWarmUp {
 			return cost{}, errors.New("the JVM never stops compiling")
 		}
 	}

@@ -117,9 +117,9 @@ var differences = []difference{
 	},
 	{
 		name:  "finite-quotas",
-		kafka: "Accepts `NaN` and infinity for a quota that may be a fraction",
+		kafka: "Accepts infinity for a quota that may be a fraction",
 		klamm: "Answers INVALID_REQUEST",
-		why:   "They mean nothing",
+		why:   "It means nothing",
 		shows: []string{"AlterClientQuotas.Entries[?].ErrorCode: 0 -> 42"},
 	},
 	{

@@ -93,7 +93,7 @@ func TestEveryQuotaIsValidated(t *testing.T) {
 	}
 	s.send(tryQuota("user=a", quotaOp{Key: "producer_byte_rate", Value: math.Inf(1)}))
 	s.send(tryQuota("user=a", quotaOp{Key: "producer_byte_rate", Value: math.NaN()}))
-	s.differing("finite-quotas").send(tryQuota("user=a", quotaOp{Key: "request_percentage", Value: math.NaN()}))
+	s.send(tryQuota("user=a", quotaOp{Key: "request_percentage", Value: math.NaN()}))
 	s.differing("finite-quotas").send(tryQuota("user=a", quotaOp{Key: "request_percentage", Value: math.Inf(1)}))
 	s.differing("quotas-for-addresses").send(tryQuota("ip=localhost", quotaOp{Key: "connection_creation_rate", Value: 1}))
 }

@@ -149,6 +149,20 @@ func ElectPreferred(d *metadata.Draft, topic string, index int32) error {
 	return nil
 }
 
+// MoveLeader has another replica of the ISR lead.
+func MoveLeader(d *metadata.Draft, topic string, index, to int32) error {
+	t, p, err := find(&d.Image, topic, index)
+	switch {
+	case err != nil || p.Leader == to:
+		return err
+	case !slices.Contains(p.ISR, to) || !d.Live(to):
+		return errcode.New(kerr.EligibleLeadersNotAvailable, "broker %d is not in the ISR, which is %v", to, p.ISR)
+	}
+	p.Leader = to
+	update(d, t, index, p)
+	return nil
+}
+
 func preferredIsReady(image *metadata.Image, p *metadata.Partition) bool {
 	return slices.Contains(p.ISR, p.Replicas[0]) && image.Live(p.Replicas[0])
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
 	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
+	"github.com/klamm/klamm/internal/overview"
 )
 
 // maxLoggedRunes bounds what a client can put in the broker's log.
@@ -28,6 +29,10 @@ func (s *shard) carryOut(g *group, effects classic.Effects) {
 }
 
 func (s *shard) logRebalance(g *group, cause *classic.Cause) {
+	g.rebalances = append(g.rebalances[max(len(g.rebalances)+1-keptRebalances, 0):], overview.Rebalance{
+		Time: time.Now(), Generation: cause.Generation, Reason: cause.Reason,
+		Member: fmt.Sprintf("%.100s", cause.MemberID), ClientReason: fmt.Sprintf("%.200s", cause.ClientReason),
+	})
 	attrs := []any{"group", clip(g.id), "generation", cause.Generation, "reason", cause.Reason}
 	if cause.MemberID != "" {
 		attrs = append(attrs, "member", clip(cause.MemberID))

@@ -14,6 +14,7 @@ import (
 	"github.com/klamm/klamm/coordinator/internal/journal"
 	"github.com/klamm/klamm/coordinator/internal/shards"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/overview"
 )
 
 // shard is the state of one partition during one term.
@@ -49,6 +50,8 @@ type group struct {
 	offsets offsets.Table
 	charged int64 // to the budget
 
+	rebalances []overview.Rebalance // the latest since the load
+
 	timer *time.Timer
 	due   time.Time // when the timer fires; zero if it is stopped
 }
@@ -70,7 +73,7 @@ func (g *group) membership() membership {
 }
 
 func (g *group) bytes() int64 {
-	return groupBytes + int64(len(g.id)) + g.membership().Bytes() + g.offsets.Bytes()
+	return groupBytes + int64(len(g.id)) + g.membership().Bytes() + g.offsets.Bytes() + int64(len(g.rebalances))*rebalanceBytes
 }
 
 // unused reports whether a group has no members or offsets, and no records of the consumer protocol.

@@ -32,6 +32,8 @@ type Listener struct {
 	TLS *tls.Config
 	// Mechanisms are the names of those that it offers. It has none unless it demands a SASL login.
 	Mechanisms []string
+	// NeedsCertificate says that no client gets in without one.
+	NeedsCertificate bool
 
 	values     config.Values
 	keys       *keys.Pair

@@ -30,6 +30,7 @@ func (s *Listener) setUpTLS(withClientAuth bool, logger *slog.Logger) (err error
 	base := &tls.Config{SessionTicketsDisabled: true}
 	if withClientAuth {
 		base.ClientAuth = clientAuth[config.ClientAuth.Of(v)]
+		s.NeedsCertificate = base.ClientAuth == tls.RequireAndVerifyClientCert
 	}
 	s.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		identity, authorities := s.keys.Current()

@@ -25,16 +25,19 @@ type Builder struct {
 	maxTimestamp  int64
 }
 
-// Add copies in a record without headers. A nil key or value is null.
-func (b *Builder) Add(timestampMs int64, key, value []byte) {
+// Add copies in a record. A nil key or value is null.
+func (b *Builder) Add(timestampMs int64, key, value []byte, headers ...Header) {
 	if b.count == 0 {
 		b.baseTimestamp, b.maxTimestamp = timestampMs, timestampMs
 	}
 	b.maxTimestamp = max(b.maxTimestamp, timestampMs)
 
-	const attributes, headerCount = 0, 0 // one byte each
+	const attributes = 0 // one byte
 	timestampDelta, offsetDelta := timestampMs-b.baseTimestamp, int64(b.count)
-	length := 2 + varintSize(timestampDelta) + varintSize(offsetDelta) + fieldSize(key) + fieldSize(value)
+	length := 1 + varintSize(timestampDelta) + varintSize(offsetDelta) + fieldSize(key) + fieldSize(value) + varintSize(int64(len(headers)))
+	for _, h := range headers {
+		length += fieldSize(h.Key) + fieldSize(h.Value)
+	}
 
 	r := binary.AppendVarint(b.records, int64(length))
 	r = append(r, attributes)
@@ -42,7 +45,10 @@ func (b *Builder) Add(timestampMs int64, key, value []byte) {
 	r = binary.AppendVarint(r, offsetDelta)
 	r = appendField(r, key)
 	r = appendField(r, value)
-	r = append(r, headerCount)
+	r = binary.AppendVarint(r, int64(len(headers)))
+	for _, h := range headers {
+		r = appendField(appendField(r, h.Key), h.Value)
+	}
 	b.records = r
 	b.count++
 }

@@ -75,7 +75,7 @@ func TestOldMessagesBecomeOneBatchInTheirCodec(t *testing.T) {
 			}
 			var got []Record
 			err = b.Walk(func(r Record) bool {
-				got = append(got, Record{r.Offset, r.Timestamp, bytes.Clone(r.Key), bytes.Clone(r.Value)})
+				got = append(got, Record{Offset: r.Offset, Timestamp: r.Timestamp, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
 				return true
 			})
 			if err != nil || b.Codec() != codec || !reflect.DeepEqual(got, want) {

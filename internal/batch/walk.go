@@ -1,18 +1,35 @@
 package batch
 
-import "math"
+import (
+	"math"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+)
 
 // Record is one record of a batch. Key and Value are nil for null, and valid only during the callback.
 type Record struct {
 	Offset, Timestamp int64
 	Key, Value        []byte
+
+	headers []byte // as encoded, with their count
+}
+
+// Header is one of a record's. A nil value is null.
+type Header struct{ Key, Value []byte }
+
+// Headers yields the record's headers, in order.
+func (r Record) Headers(yield func(Header) bool) {
+	reader := kbin.Reader{Src: r.headers}
+	for count := reader.Varint(); count > 0 && yield(Header{reader.VarintBytes(), reader.VarintBytes()}); {
+		count--
+	}
 }
 
 // Walk shows each record of a stored batch to visit, until that returns false. A compressed batch occupies one of
 // the process's few inflaters meanwhile, so visit must not wait, nor walk or admit another batch.
 func (b Batch) Walk(visit func(Record) bool) error {
 	return b.walk(true, func(o outline, record []byte) bool {
-		return visit(Record{b.offsetOf(&o), b.timestampOf(&o), o.key.of(record), o.value.of(record)})
+		return visit(Record{b.offsetOf(&o), b.timestampOf(&o), o.key.of(record), o.value.of(record), record[o.value.at+max(o.value.size, 0):]})
 	})
 }
 

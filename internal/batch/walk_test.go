@@ -19,8 +19,7 @@ import (
 func records(t rapid.TB, b batch.Batch) (all []batch.Record) {
 	t.Helper()
 	err := b.Walk(func(r batch.Record) bool {
-		r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
-		all = append(all, r)
+		all = append(all, batch.Record{Offset: r.Offset, Timestamp: r.Timestamp, Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
 		return true
 	})
 	if err != nil {
@@ -52,6 +51,7 @@ func TestWalkShowsWhatAProducerWrote(t *testing.T) {
 		const baseOffset = 1 << 40
 		var want []batch.Record
 		var encoded [][]byte
+		var wantHeaders, gotHeaders []kmsg.Header
 		for i := range int32(rapid.IntRange(1, 12).Draw(t, "records")) {
 			delta := rapid.Int64Range(-now, now).Draw(t, "timestamp delta")
 			r := batch.Record{Offset: baseOffset + int64(i), Timestamp: now + delta, Key: field.Draw(t, "key"), Value: field.Draw(t, "value")}
@@ -59,6 +59,7 @@ func TestWalkShowsWhatAProducerWrote(t *testing.T) {
 			for range rapid.IntRange(0, 2).Draw(t, "headers") {
 				headers = append(headers, kmsg.Header{Key: rapid.String().Draw(t, "header key"), Value: field.Draw(t, "header value")})
 			}
+			wantHeaders = append(wantHeaders, headers...)
 			want, encoded = append(want, r), append(encoded, batchtest.Record(i, delta, r.Key, r.Value, headers...))
 		}
 		format := rapid.SampledFrom(batchtest.Formats).Draw(t, "format")
@@ -69,6 +70,15 @@ func TestWalkShowsWhatAProducerWrote(t *testing.T) {
 		b.SetBaseOffset(baseOffset)
 		if got := records(t, b); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
+		}
+		_ = b.Walk(func(r batch.Record) bool {
+			for h := range r.Headers {
+				gotHeaders = append(gotHeaders, kmsg.Header{Key: string(h.Key), Value: bytes.Clone(h.Value)})
+			}
+			return true
+		})
+		if !reflect.DeepEqual(gotHeaders, wantHeaders) {
+			t.Fatalf("got the headers %v, want %v", gotHeaders, wantHeaders)
 		}
 	})
 }

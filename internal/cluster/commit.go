@@ -10,6 +10,7 @@ import (
 
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/spans"
 )
 
 // maxGathered bounds the proposals that share a round of commits.
@@ -35,6 +36,7 @@ func (m *Member) Commit(ctx context.Context, change metadata.Change) error {
 
 // CommitEach makes changes in order, in as few commits as it can, and returns the outcome of each.
 func (m *Member) CommitEach(ctx context.Context, changes []metadata.Change) []error {
+	defer spans.Begin(ctx, "commit metadata").End()
 	p := propose(changes)
 	select {
 	case m.proposals <- p:

@@ -11,6 +11,8 @@ import (
 
 	"github.com/klamm/klamm"
 	"github.com/klamm/klamm/internal/compat/scenario"
+	"github.com/klamm/klamm/internal/extras"
+	"github.com/klamm/klamm/internal/faults"
 )
 
 // quickSettings shorten waits, and change nothing that a client relies on.
@@ -25,6 +27,7 @@ type cluster struct {
 	*klamm.Cluster
 	*expiries
 	folder string
+	faults *faults.Set
 }
 
 func startCluster(ctx context.Context, brokers int, extra map[string]string) (scenario.Cluster, error) {
@@ -37,12 +40,15 @@ func startCluster(ctx context.Context, brokers int, extra map[string]string) (sc
 	maps.Copy(settings, extra)
 	seen := new(expiries)
 	logger := slog.New(slog.NewTextHandler(seen, nil))
-	started, err := klamm.Start(ctx, klamm.Config{DataDir: folder, Brokers: brokers, Settings: settings, Logger: logger})
+	breakable := new(faults.Set)
+	started, err := klamm.Start(extras.With(ctx, extras.Extras{Faults: breakable}), klamm.Config{DataDir: folder, Brokers: brokers, Settings: settings, Logger: logger})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(folder))
 	}
-	return cluster{started, seen, folder}, nil
+	return cluster{started, seen, folder, breakable}, nil
 }
+
+func (c cluster) Faults() *faults.Set { return c.faults }
 
 func (c cluster) Close() error { return errors.Join(c.Cluster.Close(), os.RemoveAll(c.folder)) }
 

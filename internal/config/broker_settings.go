@@ -32,6 +32,10 @@ var (
 	ZooKeeperConnect = broker("zookeeper.connection.timeout.ms", intMillis(1), "30000", "How long start-up tries to reach ZooKeeper.")
 	peerListener     = broker("inter.broker.listener.name", text, unset,
 		"The listener at which brokers reach each other. By default the one that security.inter.broker.protocol names, or else the first.")
+	HTTPHosts = broker("klamm.http.hosts", listOf(text), "",
+		"More names by which the HTTP port may be reached, besides addresses, localhost, the machine's name and the listeners' hosts.")
+	HintDelay = broker("klamm.hints.delay.ms", intMillis(0), "5000", "How long something must be amiss before it is a hint; 0 for no hints.")
+
 	SuspicionTimeout = broker("klamm.suspicion.timeout.ms", intMillis(1), "500",
 		"How long a broker that a peer cannot reach has to show that it is alive.")
 	RecoveryWait = broker("klamm.election.wait.ms", intMillis(0), "3000",

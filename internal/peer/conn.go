@@ -25,7 +25,10 @@ import (
 // smallResponse bounds an answer that holds no records.
 const smallResponse = 1 << 20
 
-var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("klamm-broker"))
+// ClientID is that of every broker's requests.
+const ClientID = "klamm-broker"
+
+var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID(ClientID))
 
 // Conn is a connection to one broker. It takes one call at a time, and is of no use after an error.
 type Conn struct {

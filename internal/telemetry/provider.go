@@ -12,19 +12,21 @@ import (
 	otel "go.opentelemetry.io/otel/metric"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
+
+	"github.com/klamm/klamm/internal/spans"
 )
 
 const (
-	scope = "github.com/klamm/klamm"
+	scope = spans.Scope
 
 	// maxLabelBytes is above the longest name of a topic. A group's id may have 32 KiB, and is in many series.
 	maxLabelBytes = 255
 )
 
 // newProvider makes an observable instrument of each row of the table.
-func newProvider(bs *brokers, reader sdk.Reader) (*sdk.MeterProvider, error) {
+func newProvider(bs *brokers, options []sdk.Option) (*sdk.MeterProvider, error) {
 	// By default the SDK folds all but 2,000 series of a metric into one.
-	provider := sdk.NewMeterProvider(sdk.WithReader(reader), sdk.WithCardinalityLimit(0), sdk.WithExemplarFilter(exemplar.AlwaysOffFilter))
+	provider := sdk.NewMeterProvider(append(options, sdk.WithCardinalityLimit(0), sdk.WithExemplarFilter(exemplar.AlwaysOffFilter))...)
 	meter := provider.Meter(scope)
 	instruments := make([]otel.Observable, len(metrics))
 	for i, m := range metrics {

@@ -1,4 +1,5 @@
-// Package telemetry serves the metrics and the health of the brokers in a process, on one HTTP port.
+// Package telemetry serves the metrics and the health of the brokers in a process on one HTTP port, exports those
+// metrics, and traces requests.
 //
 // Nothing is pushed to it. The layers keep plain atomics, and a scrape reads them: it takes a snapshot of each broker,
 // and the rows of the table in metrics.go turn those into OpenTelemetry's observations. So a series lasts exactly as
@@ -23,6 +24,8 @@ import (
 	"github.com/prometheus/otlptranslator"
 	exporter "go.opentelemetry.io/otel/exporters/prometheus"
 	sdk "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
+	"go.opentelemetry.io/otel/trace"
 )
 
 const (
@@ -34,6 +37,8 @@ const (
 	readTimeout  = 10 * time.Second
 	writeTimeout = time.Minute
 	idleTimeout  = 2 * time.Minute
+
+	exportTimeout = 2 * time.Second
 )
 
 // Server answers /metrics, /healthz and /readyz.
@@ -48,8 +53,25 @@ type Server struct {
 	logger      *slog.Logger
 }
 
+// Export is where metrics and spans are sent. Each part may be nil.
+type Export struct {
+	Resource *resource.Resource
+	Metrics  sdk.Exporter
+	Traces   trace.TracerProvider
+}
+
+// Options configure a Server. All but the logger may be left out.
+type Options struct {
+	Logger *slog.Logger
+	Export Export
+	// Pages answers the other paths, and Guard stands before everything but the health.
+	Pages http.Handler
+	Guard func(http.Handler) http.Handler
+}
+
 // NewServer returns a server that has no listener and no broker yet, and is not ready.
-func NewServer(logger *slog.Logger) (*Server, error) {
+func NewServer(o Options) (*Server, error) {
+	logger := o.Logger
 	s := &Server{logger: logger}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -61,13 +83,27 @@ func NewServer(logger *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.provider, err = newProvider(&s.brokers, reader); err != nil {
+	options := []sdk.Option{sdk.WithReader(reader)}
+	if o.Export.Metrics != nil {
+		options = append(options, sdk.WithResource(o.Export.Resource),
+			sdk.WithReader(sdk.NewPeriodicReader(o.Export.Metrics, sdk.WithProducer(latencies{&s.brokers}))))
+	}
+	if s.provider, err = newProvider(&s.brokers, options); err != nil {
 		return nil, err
 	}
 
 	errorLog := slog.NewLogLogger(logger.Handler(), slog.LevelWarn)
 	mux := http.NewServeMux() // GET includes HEAD
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorLog: errorLog}))
+	guarded := func(pattern string, h http.Handler) {
+		if o.Guard != nil {
+			h = o.Guard(h)
+		}
+		mux.Handle(pattern, h)
+	}
+	guarded("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes, ErrorLog: errorLog}))
+	if o.Pages != nil {
+		guarded("/", o.Pages)
+	}
 	mux.HandleFunc("GET /healthz", healthz)
 	mux.HandleFunc("GET /readyz", s.readyz)
 	s.http = &http.Server{
@@ -106,7 +142,20 @@ func (s *Server) SetReady(ready bool) { s.ready.Store(ready) }
 func (s *Server) Close() error {
 	err := s.http.Close()
 	s.running.Wait()
-	return errors.Join(err, s.provider.Shutdown(context.Background()))
+	s.lastExport(s.provider.Shutdown)
+	return err
+}
+
+// Flush exports the metrics now, as before the brokers stop.
+func (s *Server) Flush() { s.lastExport(s.provider.ForceFlush) }
+
+// lastExport keeps a collector that is away from spoiling a stop.
+func (s *Server) lastExport(export func(context.Context) error) {
+	ctx, cancel := context.WithTimeout(context.Background(), exportTimeout)
+	defer cancel()
+	if err := export(ctx); err != nil && !errors.Is(err, sdk.ErrReaderShutdown) {
+		s.logger.Warn("cannot export the last metrics", "error", err)
+	}
 }
 
 func healthz(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") }

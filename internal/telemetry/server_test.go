@@ -23,7 +23,7 @@ import (
 )
 
 func startServer(t *testing.T) (*telemetry.Server, string) {
-	server, err := telemetry.NewServer(slog.New(slog.DiscardHandler))
+	server, err := telemetry.NewServer(telemetry.Options{Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -5,8 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm/klamm/internal/messages"
 	"github.com/klamm/klamm/wire"
 )
 
@@ -20,7 +22,6 @@ type apiCounters struct {
 	latency durations
 	// errors is indexed by the code as a byte. Kafka's codes run from -1 to below 200.
 	errors [math.MaxUint8 + 1]atomic.Int64
-	codes  *codePaths
 }
 
 type listenerCounters struct{ open, accepted, faults atomic.Int64 }
@@ -29,7 +30,7 @@ type listenerCounters struct{ open, accepted, faults atomic.Int64 }
 func NewWireCounters(apis []wire.API, listeners []string) *WireCounters {
 	w := &WireCounters{listeners: map[string]*listenerCounters{}}
 	for _, api := range apis {
-		w.apis[api.Key] = &apiCounters{codes: codePathsOf(api.Key.Response())}
+		w.apis[api.Key] = &apiCounters{}
 	}
 	for _, name := range listeners {
 		w.listeners[name] = &listenerCounters{}
@@ -57,7 +58,17 @@ func (w *WireCounters) closed(listener string, faulty bool) {
 func (w *WireCounters) served(key kmsg.Key, response kmsg.Response, took time.Duration) {
 	api := w.apis[key]
 	api.latency.add(took)
-	api.countErrors(response)
+	messages.EachError(response, func(code int16) { api.errors[uint8(code)].Add(1) })
+}
+
+// eachError yields the errors that have happened, by Kafka's names for them.
+func (a *apiCounters) eachError(yield func(name string, count int64) bool) {
+	for code := range a.errors {
+		// kerr gives UNKNOWN_SERVER_ERROR for a code that it lacks, and so for -1, which is 255 here.
+		if count := a.errors[code].Load(); count > 0 && !yield(kerr.TypedErrorForCode(int16(code)).Message, count) {
+			return
+		}
+	}
 }
 
 func (w *WireCounters) eachAPI(yield func(name string, api *apiCounters) bool) {

@@ -37,6 +37,7 @@ type Options struct {
 	ID        int32             // 0 for 1
 	ZooKeeper string            // HOSTS[/CHROOT] for Klamm; empty to run alone
 	Program   string            // for another Kind: it takes --data-dir and --listen, and prints Klamm's ready line
+	Flags     []string          // more for klamm serve
 	Listener  string            // a second one, as SASL_PLAINTEXT://HOST:PORT
 
 	quorum kafkaQuorum // nil for a Kafka that runs alone

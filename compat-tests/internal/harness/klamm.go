@@ -25,7 +25,7 @@ func prepareKlamm(dataDir string, options Options) (launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"serve", "--data-dir", dataDir}
+	args := append([]string{"serve", "--data-dir", dataDir}, options.Flags...)
 	if options.ID != 1 {
 		args = append(args, "--id", fmt.Sprint(options.ID))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/klamm/klamm/internal/compat/report"
 )
 
-func faults() []Scenario {
+func failingOver() []Scenario {
 	return []Scenario{
 		{"fault/produce-leader-crashes", "An idempotent producer loses and repeats nothing when the leader crashes", "produce idempotence", produceThrough(Cluster.Crash)},
 		{"fault/produce-leader-stops", "The same when the leader stops cleanly", "produce idempotence", produceThrough(Cluster.Stop)},

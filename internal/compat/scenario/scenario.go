@@ -14,6 +14,7 @@ import (
 	"github.com/klamm/klamm/internal/compat/protocol"
 	"github.com/klamm/klamm/internal/compat/proxy"
 	"github.com/klamm/klamm/internal/compat/report"
+	"github.com/klamm/klamm/internal/faults"
 )
 
 // Scenario is one behaviour.
@@ -31,7 +32,7 @@ const reading = "assign|subscribe"
 // All returns every scenario but those of Cross, in the order of the reports.
 func All() []Scenario {
 	return slices.Concat(producing(), partitioning(), consuming(), committing(), grouping(), transacting(),
-		administering(), loggingIn(), faults(), verifiable())
+		administering(), loggingIn(), failingOver(), retrying(), verifiable())
 }
 
 // For reports whether the scenario is for this kind of client: a driver, or verifiable programs.
@@ -74,6 +75,7 @@ type Cluster interface {
 	Addrs() []string
 	// OutlivedLogin reports whether a broker has closed a connection of the user's because its login had expired.
 	OutlivedLogin(user string) bool
+	Faults() *faults.Set
 	Stop(id int) error
 	Crash(id int) error
 	Restart(ctx context.Context, id int) error

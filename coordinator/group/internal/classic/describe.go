@@ -1,6 +1,8 @@
 package classic
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -22,6 +24,8 @@ type MemberDescription struct {
 	Identity
 	ClientID, ClientHost string
 	Metadata, Assignment []byte
+	// Heard is when its session was last renewed, or zero while a request of its waits.
+	Heard time.Time
 }
 
 // Describe lists the members by seniority.
@@ -29,6 +33,9 @@ func (g *Group) Describe() Description {
 	d := Description{State: g.state, ProtocolType: g.protocolType}
 	for _, m := range g.bySeniority() {
 		described := MemberDescription{Identity: m.Identity, ClientID: m.clientID, ClientHost: m.clientHost, Assignment: m.assignment}
+		if m.joining == 0 && m.syncing == 0 && !m.expires.IsZero() {
+			described.Heard = m.expires.Add(-m.sessionTimeout)
+		}
 		if g.state == Stable {
 			d.Protocol, described.Metadata = g.protocol, m.metadata(g.protocol)
 		}

@@ -16,6 +16,14 @@ type initialDelay struct {
 	limit  time.Time // the first member's rebalance timeout
 }
 
+// Stir has the members join again, for no reason of their own.
+func (g *Group) Stir(now time.Time, reason string) Effects {
+	if g.state != Empty {
+		g.rebalance(now, Cause{Reason: reason})
+	}
+	return g.takeEffects()
+}
+
 // rebalance starts collecting joins or, if that is under way, sees whether it has all of them.
 func (g *Group) rebalance(now time.Time, cause Cause) {
 	if g.state != PreparingRebalance {

@@ -1,6 +1,8 @@
 package consumer
 
 import (
+	"time"
+
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 )
 
@@ -33,6 +35,7 @@ type MemberDescription struct {
 	ID               string
 	Epoch            int32
 	Assigned, Target []record.Partition
+	Heard            time.Time
 }
 
 // Describe lists the members by id.
@@ -40,7 +43,7 @@ func (g *Group) Describe() Description {
 	d := Description{State: g.State(), Assignor: g.assignorName(), Epoch: g.epoch.Epoch, TargetEpoch: g.target.Epoch}
 	for _, m := range g.sorted() {
 		d.Members = append(d.Members, MemberDescription{
-			Profile: m.profile, ID: m.id, Epoch: m.holding.Epoch, Assigned: m.owned().Sorted(), Target: m.target,
+			Profile: m.profile, ID: m.id, Epoch: m.holding.Epoch, Assigned: m.owned().Sorted(), Target: m.target, Heard: m.heard,
 		})
 	}
 	return d

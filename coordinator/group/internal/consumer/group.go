@@ -98,6 +98,7 @@ type member struct {
 	target  record.Target
 	holding *record.Holding
 
+	heard   time.Time
 	expires time.Time // its session
 	due     time.Time // if set, when it must have revoked or, if it is classic, have joined or synced
 }

@@ -12,6 +12,13 @@ import (
 	"github.com/klamm/klamm/internal/metadata"
 )
 
+// Stir raises the group epoch for no reason of the members', so that a new target is computed.
+func (g *Group) Stir(reason string) {
+	if !g.Vacant() {
+		g.bump(classic.Cause{Reason: reason})
+	}
+}
+
 // refresh raises the group epoch if the subscribed topics are not those that it stands for.
 func (g *Group) refresh(env Env) {
 	if g.resolve(env.Topics); g.topicsHash != g.epoch.TopicsHash {

@@ -47,7 +47,7 @@ func (g *Group) renew(env Env, m *member) {
 	if m.profile.Classic != nil {
 		timeout = millis(m.profile.Classic.SessionTimeoutMs)
 	}
-	m.expires = env.Now.Add(timeout)
+	m.heard, m.expires = env.Now, env.Now.Add(timeout)
 	g.wakeBy(m.expires)
 }
 

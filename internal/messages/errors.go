@@ -1,54 +1,56 @@
-package telemetry
+// Package messages reads and shapes Kafka's requests and responses of any API, for what stands around the handlers:
+// metrics, traces, the timeline and faults. It goes by reflection, so that a new API needs nothing here.
+package messages
 
 import (
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// countErrors counts every error code in a response, at any depth. The two hot APIs are spelled out. The others go
-// by reflection, so that a new API needs nothing here.
-func (a *apiCounters) countErrors(response kmsg.Response) {
+// EachError finds every error code in a response, at any depth. The two hot APIs are spelled out.
+func EachError(response kmsg.Response, found func(code int16)) {
+	add := func(code int16) {
+		if code != 0 {
+			found(code)
+		}
+	}
 	switch r := response.(type) {
 	case nil:
 	case *kmsg.ProduceResponse:
 		for i := range r.Topics {
 			for j := range r.Topics[i].Partitions {
-				a.countError(r.Topics[i].Partitions[j].ErrorCode)
+				add(r.Topics[i].Partitions[j].ErrorCode)
 			}
 		}
 	case *kmsg.FetchResponse:
-		a.countError(r.ErrorCode)
+		add(r.ErrorCode)
 		for i := range r.Topics {
 			for j := range r.Topics[i].Partitions {
-				a.countError(r.Topics[i].Partitions[j].ErrorCode)
+				add(r.Topics[i].Partitions[j].ErrorCode)
 			}
 		}
 	default:
-		failed := false
-		a.codes.visit(reflect.ValueOf(r).Elem(), func(code int16) { failed = failed || code != 0 })
+		paths, failed := codePathsOf(reflect.TypeOf(r).Elem()), false
+		paths.visit(reflect.ValueOf(r).Elem(), func(code int16) { failed = failed || code != 0 })
 		if failed {
-			a.codes.visit(reflect.ValueOf(asReceived(r)).Elem(), a.countError)
+			paths.visit(reflect.ValueOf(asReceived(r)).Elem(), add)
 		}
 	}
 }
 
-func (a *apiCounters) countError(code int16) {
-	if code != 0 {
-		a.errors[uint8(code)].Add(1)
-	}
-}
-
-// eachError yields the errors that have happened, by Kafka's names for them.
-func (a *apiCounters) eachError(yield func(name string, count int64) bool) {
-	for code := range a.errors {
-		// kerr gives UNKNOWN_SERVER_ERROR for a code that it lacks, and so for -1, which is 255 here.
-		if count := a.errors[code].Load(); count > 0 && !yield(kerr.TypedErrorForCode(int16(code)).Message, count) {
-			return
+// ErrorNames returns Kafka's names for those errors, each once.
+func ErrorNames(response kmsg.Response) (names []string) {
+	EachError(response, func(code int16) {
+		if name := kerr.TypedErrorForCode(code).Message; !slices.Contains(names, name) {
+			names = append(names, name)
 		}
-	}
+	})
+	return names
 }
 
 // asReceived drops the fields that the response's version lacks. A handler may fill in the same error for old and
@@ -71,24 +73,28 @@ type listPaths struct {
 	elements *codePaths
 }
 
-func codePathsOf(response kmsg.Response) *codePaths {
-	return findCodePaths(reflect.TypeOf(response).Elem())
-}
+var knownPaths sync.Map // by type
 
-func findCodePaths(t reflect.Type) *codePaths {
+func codePathsOf(t reflect.Type) *codePaths {
+	if known, ok := knownPaths.Load(t); ok {
+		return known.(*codePaths)
+	}
 	p := &codePaths{}
 	for i := range t.NumField() {
 		switch f := t.Field(i); {
 		case f.Type.Kind() == reflect.Int16 && strings.HasSuffix(f.Name, "ErrorCode"):
 			p.codes = append(p.codes, i)
 		case f.Type.Kind() == reflect.Slice && f.Type.Elem().Kind() == reflect.Struct:
-			if elements := findCodePaths(f.Type.Elem()); len(elements.codes)+len(elements.lists) > 0 {
+			if elements := codePathsOf(f.Type.Elem()); elements.any() {
 				p.lists = append(p.lists, listPaths{i, elements})
 			}
 		}
 	}
+	knownPaths.Store(t, p)
 	return p
 }
+
+func (p *codePaths) any() bool { return len(p.codes)+len(p.lists) > 0 }
 
 func (p *codePaths) visit(v reflect.Value, found func(code int16)) {
 	for _, field := range p.codes {
