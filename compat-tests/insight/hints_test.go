@@ -33,8 +33,8 @@ func (d dev) request(method, path, body string) string {
 	return string(answer)
 }
 
-func (d dev) awaitMembers(group string, count int) {
-	d.request(http.MethodPost, "/api/groups/"+group+"/wait", fmt.Sprintf(`{"until":"stable","members":%d}`, count))
+func (d dev) awaitMembers(count int) {
+	d.request(http.MethodPost, "/api/groups/billing/wait", fmt.Sprintf(`{"until":"stable","members":%d}`, count))
 }
 
 // expectOnly waits for a hint in the log and in the API, and for no other.
@@ -67,7 +67,7 @@ func TestHintAtAGroupThatWaitsForADeadMember(t *testing.T) {
 	t.Parallel()
 	d := startDev(t, quickHints+"--topic orders:2")
 	killed := harness.Background(t, d.kcat(quickBeat+"-X client.id=killed -G billing orders"))
-	d.awaitMembers("billing", 1)
+	d.awaitMembers(1)
 	killed.Kill()
 	harness.Background(t, d.kcat(quickBeat+"-G billing orders"))
 	d.expectOnly("dead-member", "billing.* waits for member .*killed", "session.timeout.ms")
@@ -80,7 +80,7 @@ func TestHintAtADeadMemberOfTheConsumerProtocol(t *testing.T) {
 		d.franz(kgo.ClientID(id), kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.ServerSideBalancer(), kgo.RetryTimeout(1))
 	}
 	member("cut-off")
-	d.awaitMembers("billing", 1)
+	d.awaitMembers(1)
 	d.request(http.MethodPost, "/api/faults", `{"action":"delay","delay_ms":600000,"client":"cut-off"}`)
 	defer d.request(http.MethodDelete, "/api/faults", "")
 	member("other")
@@ -134,10 +134,10 @@ func TestHealthyRunGivesNoHint(t *testing.T) {
 	var members []*harness.Process
 	for count := 1; count <= 3; count++ {
 		members = append(members, harness.Background(t, d.kcat(quickBeat+"-X auto.offset.reset=earliest -X partition.assignment.strategy=cooperative-sticky -G billing orders")))
-		d.awaitMembers("billing", count)
+		d.awaitMembers(count)
 	}
 	must(t, members[0].Stop())
-	d.awaitMembers("billing", 2)
+	d.awaitMembers(2)
 	shop := d.franz(kgo.TransactionalID("shop"))
 	for _, commit := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
 		must(t, shop.BeginTransaction())

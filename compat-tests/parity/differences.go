@@ -116,13 +116,6 @@ var differences = []difference{
 		shows: []string{"AlterClientQuotas.Entries[?].ErrorCode: 0 -> 42"},
 	},
 	{
-		name:  "finite-quotas",
-		kafka: "Accepts infinity for a quota that may be a fraction",
-		klamm: "Answers INVALID_REQUEST",
-		why:   "It means nothing",
-		shows: []string{"AlterClientQuotas.Entries[?].ErrorCode: 0 -> 42"},
-	},
-	{
 		name:  "refused-quotas-change-nothing",
 		kafka: "Refuses an entity that AlterClientQuotas names twice, and yet makes the first change",
 		klamm: "Makes neither",

@@ -69,6 +69,7 @@ func TestAlterClientQuotas(t *testing.T) {
 		s.send(everything)
 
 		s.send(alterQuotas(quotaEntry("user=a,client-id=b", produceRate), quotaEntry("client-id=b,user=a", consumeRate)))
+		s.settle() // although Kafka has answered with errors
 		s.differing("refused-quotas-change-nothing").send(everything)
 		s.send(removeQuotas("user=a,client-id=b"))
 	}
@@ -94,7 +95,7 @@ func TestEveryQuotaIsValidated(t *testing.T) {
 	s.send(tryQuota("user=a", quotaOp{Key: "producer_byte_rate", Value: math.Inf(1)}))
 	s.send(tryQuota("user=a", quotaOp{Key: "producer_byte_rate", Value: math.NaN()}))
 	s.send(tryQuota("user=a", quotaOp{Key: "request_percentage", Value: math.NaN()}))
-	s.differing("finite-quotas").send(tryQuota("user=a", quotaOp{Key: "request_percentage", Value: math.Inf(1)}))
+	s.send(tryQuota("user=a", quotaOp{Key: "request_percentage", Value: math.Inf(1)}))
 	s.differing("quotas-for-addresses").send(tryQuota("ip=localhost", quotaOp{Key: "connection_creation_rate", Value: 1}))
 }
 

@@ -1,6 +1,6 @@
 import { call, live, post } from "./api.js";
 import { chart } from "./chart.js";
-import { badge, card, clipped, clock, count, empty, figures, h, heading, link, table } from "./dom.js";
+import { badge, card, clipped, clock, count, empty, figures, fill, h, heading, link, table } from "./dom.js";
 import { bootstrap, listPage } from "./lists.js";
 
 const maxSamples = 600;
@@ -25,19 +25,22 @@ export function groupPage(cluster, name) {
   const path = `groups/${encodeURIComponent(name)}`;
   /** @type {{time: number, value: number}[]} */
   let samples = [];
+  const overTime = h("div", "body");
   const ask = async () => {
     const group = await call(path);
     samples = [...samples.slice(1 - maxSamples), { time: Date.now(), value: group.lag }];
+    fill(overTime, chart(samples, "The group's lag over time"));
     return group;
   };
-  const overTime = live(async () => samples, (all) => (all.length > 0 ? chart(all, "The group's lag over time") : null));
-  /** @param {Group} g */
-  const summary = (g) => figures([["State", g.state], ["Members", count(g.members.length)], ["Lag", count(g.lag)], ["Protocol", g.type], ["Assignor", g.assignor || "–"]]);
   return [
     heading([h("a", { href: "#/groups" }, "Groups / "), name], cluster.dev && post("Force a rebalance", `${path}/rebalance`, "The group is rebalancing.")),
-    live(ask, summary),
-    card("Lag", h("div", "body", overTime), h("span", "dim", "since this page was opened")),
-    live(() => call(path), (/** @type {Group} */ g) => [card("Members", members(g)), card("Partitions", positions(g)), card("Rebalances", rebalances(g))]),
+    live(ask, (/** @type {Group} */ g) => [
+      figures([["State", g.state], ["Members", count(g.members.length)], ["Lag", count(g.lag)], ["Protocol", g.type]]),
+      card("Lag", overTime, h("span", "dim", "since this page was opened")),
+      card("Members", members(g), g.assignor && badge(g.assignor)),
+      card("Partitions", positions(g)),
+      card("Rebalances", rebalances(g)),
+    ]),
   ];
 }
 

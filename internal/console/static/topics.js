@@ -1,5 +1,5 @@
 import { call, live, post } from "./api.js";
-import { badge, card, count, empty, facts, figures, h, heading, link, size, table } from "./dom.js";
+import { badge, card, count, empty, facts, figures, fill, h, heading, link, size, table } from "./dom.js";
 import { bootstrap, listPage } from "./lists.js";
 import { producer, recordBrowser } from "./records.js";
 
@@ -26,13 +26,16 @@ function health(t) {
 export function topicPage(cluster, name) {
   const path = `topics/${encodeURIComponent(name)}`;
   const open = new Set();
-  const draw = (/** @type {Topic} */ t) => [
-    figures([["Partitions", count(t.partitions)], ["Replicas", t.replicas], ["Offsets", count(t.offsets)], ["Size", size(t.bytes)]]),
-    card("Partitions", partitions(t, path, cluster.dev, open), ...Object.entries(t.settings).map(([key, value]) => badge(`${key}=${value}`)), ...[health(t)].flat()),
-  ];
+  const [summary, badges] = [h("div"), h("div")];
+  const draw = (/** @type {Topic} */ t) => {
+    fill(summary, figures([["Partitions", count(t.partitions)], ["Replicas", t.replicas], ["Offsets", count(t.offsets)], ["Size", size(t.bytes)]]));
+    fill(badges, [Object.entries(t.settings).map(([key, value]) => badge(`${key}=${value}`)), health(t)].flat());
+    return partitions(t, path, cluster.dev, open);
+  };
   return [
     heading([h("a", { href: "#/topics" }, "Topics / "), name], cluster.dev && post("Compact now", `${path}/compact`, "The topic is compacted.")),
-    live(() => call(path), draw),
+    summary,
+    card("Partitions", h("div", "tall", live(() => call(path), draw)), badges),
     recordBrowser(path, `echo hello | kcat -b ${bootstrap(cluster)} -P -t ${/^[\w.-]+$/.test(name) ? name : "TOPIC"}`),
     producer(path),
   ];
@@ -43,7 +46,7 @@ function partitions(t, path, dev, open) {
   const shown = table(t.items, [
     ["Partition", (p) => p.partition, "tight"],
     ["Leader", (p) => (p.leader < 0 ? badge("none", "bad") : p.leader)],
-    ["ISR", (p) => h("span", "isr", p.replicas.map((id) => (p.isr.includes(id) ? badge(id, "good") : badge(`${id} out`, "bad"))))],
+    ["ISR", (p) => p.replicas.map((id) => (p.isr.includes(id) ? badge(id, "good") : badge(`${id} out`, "bad")))],
     ["Start", (p) => count(p.log?.start ?? -1), "number"],
     ["High watermark", (p) => count(p.log?.high_watermark ?? -1), "number"],
     ["End", (p) => count(p.log?.end ?? -1), "number"],
