@@ -40,7 +40,7 @@ type conn struct {
 type ticket struct {
 	key           kmsg.Key
 	correlationID int32
-	arrived       time.Time // set only for the Served hook
+	arrived       time.Duration // since the server began; set only for the Served hook
 }
 
 func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
@@ -149,7 +149,7 @@ func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	}
 	t := ticket{key: p.api.Key}
 	if c.server.hooks.Served != nil {
-		t.arrived = time.Now()
+		t.arrived = time.Since(c.server.began) // one read of the clock, where time.Now has two
 	}
 	var req kmsg.Request
 	if t.correlationID, req, err = c.decode(c.ctx, p, frame); req == nil {
@@ -168,7 +168,7 @@ func (c *conn) answer(t ticket, reply Reply) error {
 
 func (c *conn) served(t ticket, response kmsg.Response) {
 	if hook := c.server.hooks.Served; hook != nil {
-		hook(t.key, response, time.Since(t.arrived))
+		hook(t.key, response, time.Since(c.server.began)-t.arrived)
 	}
 }
 

@@ -47,6 +47,7 @@ type Server struct {
 	budgets budgets
 	seats   *seats
 	hooks   Hooks
+	began   time.Time
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -57,7 +58,7 @@ type Server struct {
 func NewServer(o Options) *Server {
 	s := &Server{
 		apis: map[kmsg.Key]*API{}, logger: o.Logger, limit: o.MaxRequestBytes, idle: o.Idle,
-		budgets: newBudgets(o.MaxRequestBytes), seats: newSeats(o.Connections, o.Logger), hooks: o.Hooks,
+		budgets: newBudgets(o.MaxRequestBytes), seats: newSeats(o.Connections, o.Logger), hooks: o.Hooks, began: time.Now(),
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	if s.idle <= 0 || s.idle > century {
