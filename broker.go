@@ -39,10 +39,10 @@ func (b *broker) start(ctx context.Context) error {
 	if err := b.listen(); err != nil {
 		return err
 	}
-	b.cluster.http.learn(b)
 	if err := b.limitConnections(ctx); err != nil {
 		return err
 	}
+	b.cluster.http.learn(b)
 	dir, store, err := b.openStorage(ctx)
 	if err != nil {
 		return err

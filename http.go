@@ -6,8 +6,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"os"
-	"slices"
 	"strconv"
 
 	"github.com/klamm/klamm/internal/config"
@@ -38,7 +38,7 @@ func (c *Cluster) openHTTP(hostPort string, logger *slog.Logger) (p httpPort, er
 	if splitErr != nil || portErr != nil {
 		return p, fmt.Errorf("the HTTP address must be HOST:PORT, with a port up to 65535, not %q", hostPort)
 	}
-	p.guard = &console.Guard{Brokers: &c.brokers}
+	p.guard = &console.Guard{Brokers: &c.brokers, Logger: logger}
 	o.Pages, o.Guard = c.console(), p.guard.Wrap
 	if p.server, err = telemetry.NewServer(o); err != nil {
 		return p, err
@@ -71,10 +71,13 @@ func (p httpPort) learn(b *broker) {
 	}
 	own, _, _ := net.SplitHostPort(p.addr)
 	machine, _ := os.Hostname() // the other names will have to do
-	terms := console.Terms{Settings: b.settings, Hosts: append([]string{own, machine}, config.HTTPHosts.Of(b.settings)...)}
+	terms := console.Terms{Settings: b.settings, Limits: *b.connections, Hosts: append([]string{own, machine}, config.HTTPHosts.Of(b.settings)...)}
 	for _, l := range b.listeners {
-		open := slices.ContainsFunc(l.sockets, func(s net.Listener) bool { return !s.Addr().(*net.TCPAddr).IP.IsLoopback() })
-		terms.Listeners = append(terms.Listeners, console.Listener{Listener: l.security, Loopback: !open})
+		var bound []netip.Addr
+		for _, socket := range l.sockets {
+			bound = append(bound, socket.Addr().(*net.TCPAddr).AddrPort().Addr().Unmap().WithZone(""))
+		}
+		terms.Listeners = append(terms.Listeners, console.Listener{Listener: l.security, Bound: bound})
 		terms.Hosts = append(terms.Hosts, l.Host, l.Advertised.Host)
 	}
 	p.guard.Learn(b.id, terms)

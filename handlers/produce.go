@@ -60,7 +60,12 @@ func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.Produ
 				refused.listRecords(answer, o.err)
 				refused.add(t, sent.Partition, o.err)
 				noteRefusal(call, sent.Records)
-			} else if !o.receipt.Done() {
+				continue
+			}
+			if req.Version >= 3 {
+				appending.Link(sent.Records)
+			}
+			if !o.receipt.Done() {
 				waiting = append(waiting, unsettled{o.receipt, answer})
 			}
 		}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -138,7 +139,10 @@ func (c *conn) serveRequest() error {
 		}
 		return err
 	}
-	return c.enqueue(t, reply)
+	if err := c.enqueue(t, reply); err != nil || reply.Hangup == nil {
+		return err
+	}
+	return cmp.Or[error](c.drain(), fault{reply.Hangup}) // nothing behind it may be carried out
 }
 
 func (c *conn) handle(p prefix) (ticket, Reply, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -32,10 +33,15 @@ func devCommand() *cobra.Command {
 			if c.Settings, err = pairs("--override", overrides); err != nil {
 				return err
 			}
+			image := dialect.ImageOf(os.Environ())
 			if _, set := c.Settings["listeners"]; set && security.protocol() != config.Plaintext {
 				return errors.New("--tls and --user set up the listener, so listeners cannot be overridden too")
 			} else if !set || cmd.Flags().Changed("port") {
 				c.Settings["listeners"] = fmt.Sprintf("%s://localhost:%d", security.protocol(), port)
+				if image.Root != "" { // a published port does not reach localhost
+					c.Settings["advertised.listeners"] = cmp.Or(c.Settings["advertised.listeners"], c.Settings["listeners"])
+					c.Settings["listeners"] = fmt.Sprintf("%s://:%d", security.protocol(), port)
+				}
 			}
 			for _, text := range topics {
 				t, err := dialect.ParseTopic(text)
@@ -59,7 +65,12 @@ func devCommand() *cobra.Command {
 				return err
 			}
 			c.Logger = loggerOf(cmd)
-			return run(cmd, c, new(faults.Set), func(addrs []string) (string, error) { return security.clientSettings(addrs), nil })
+			return run(cmd, c, new(faults.Set), func(addrs []string) (_ string, err error) {
+				if image.Root != "" {
+					err = image.NoteReady([]dialect.Endpoint{{Addr: addrs[0], Protocol: security.protocol()}})
+				}
+				return security.clientSettings(addrs), err
+			})
 		},
 	}
 	cmd.Flags().IntVar(&c.Brokers, "brokers", 1, "run `N` brokers, with ids from 1")

@@ -49,6 +49,7 @@ func TestHintAtAnAdvertisedAddressThatDoesNotWork(t *testing.T) {
 	closed, err := proctest.FreeAddrs(1)
 	must(t, err)
 	d := startDev(t, quickHints+"--topic orders --override advertised.listeners=PLAINTEXT://"+closed[0])
+	harness.Run(t, d.kcat("-L -X client.id=shop")) // which works, and misleads
 	producer := d.kcat("-P -t orders -X client.id=shop")
 	producer.Stdin = strings.NewReader("hello\n")
 	harness.Background(t, producer)

@@ -30,7 +30,7 @@ const (
 	maxBodyBytes = 4 << 20
 	// maxRows bounds a list of topics, partitions, groups or requests.
 	maxRows = 1000
-	// maxLooks bounds the memory of the requests that read records or list things.
+	// maxLooks bounds the requests that are being read, answered or written, and so their memory.
 	maxLooks = 8
 	// patience bounds a request's wait for the brokers.
 	patience = 10 * time.Second
@@ -68,7 +68,10 @@ func New(o Options) http.Handler {
 	pages, _ := fs.Sub(static, "static") // the name is valid
 	mux.Handle("GET /", http.FileServerFS(pages))
 	for pattern, answer := range c.routes() {
-		mux.Handle(pattern, asJSON(answer))
+		mux.Handle(pattern, c.inTurn(asJSON(answer)))
+	}
+	for pattern, answer := range c.devRoutes() {
+		mux.Handle(pattern, asJSON(c.inDev(answer)))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'")
@@ -90,32 +93,48 @@ func (c *console) routes() map[string]endpoint {
 		"GET /api/groups/{group}":          c.look(describeGroup),
 		"GET /api/requests":                c.requests,
 		"GET /api/hints":                   func(*http.Request) (any, error) { return c.Hints.All(), nil },
+	}
+}
 
-		"GET /api/faults":                    c.inDev(c.listFaults),
-		"POST /api/faults":                   c.inDev(c.addFault),
-		"DELETE /api/faults":                 c.inDev(c.clearFaults),
-		"DELETE /api/faults/{id}":            c.inDev(c.removeFault),
-		"POST /api/pose":                     c.inDev(c.pose),
-		"POST /api/brokers/{id}/{action}":    c.inDev(c.controlBroker),
-		"POST /api/topics/{topic}/leader":    c.inDev(c.look(moveLeader)),
-		"POST /api/topics/{topic}/compact":   c.inDev(c.look(compact)),
-		"POST /api/groups/{group}/rebalance": c.inDev(c.look(forceRebalance)),
-		"POST /api/groups/{group}/wait":      c.inDev(c.waitForGroup),
-		"POST /api/reset":                    c.inDev(c.reset),
+// devRoutes take no turn, since they may wait for long.
+func (c *console) devRoutes() map[string]endpoint {
+	return map[string]endpoint{
+		"GET /api/faults":                    c.listFaults,
+		"POST /api/faults":                   c.addFault,
+		"DELETE /api/faults":                 c.clearFaults,
+		"DELETE /api/faults/{id}":            c.removeFault,
+		"POST /api/pose":                     c.pose,
+		"POST /api/brokers/{id}/{action}":    c.controlBroker,
+		"POST /api/topics/{topic}/leader":    c.look(moveLeader),
+		"POST /api/topics/{topic}/compact":   c.within(longestWait, compact),
+		"POST /api/groups/{group}/rebalance": c.look(forceRebalance),
+		"POST /api/groups/{group}/wait":      c.waitForGroup,
+		"POST /api/reset":                    c.reset,
+	}
+}
+
+func (c *console) inTurn(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case c.looks <- struct{}{}:
+			defer func() { <-c.looks }()
+			next.ServeHTTP(w, r)
+		case <-r.Context().Done():
+		case <-time.After(patience):
+			refuse(w, http.StatusServiceUnavailable, errors.New("too many requests are under way"))
+		}
 	}
 }
 
 // look gives an endpoint the brokers that are running.
 func (c *console) look(answer func(*http.Request, local.Brokers) (any, error)) endpoint {
+	return c.within(patience, answer)
+}
+
+func (c *console) within(limit time.Duration, answer func(*http.Request, local.Brokers) (any, error)) endpoint {
 	return func(r *http.Request) (result any, err error) {
-		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		ctx, cancel := context.WithTimeout(r.Context(), limit)
 		defer cancel()
-		select {
-		case c.looks <- struct{}{}:
-			defer func() { <-c.looks }()
-		case <-ctx.Done():
-			return nil, failure{http.StatusServiceUnavailable, errors.New("too many requests are under way")}
-		}
 		c.Brokers.With(func(brokers local.Brokers) { result, err = answer(r.WithContext(ctx), brokers) })
 		return result, err
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net"
 	"net/http"
@@ -17,19 +18,25 @@ import (
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/local"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/wire"
 )
 
 // Listener is one of a broker's Kafka listeners.
 type Listener struct {
 	*auth.Listener
-	// Loopback says that only this machine can reach it.
-	Loopback bool
+	Bound []netip.Addr
+}
+
+// reaches reports whether a client that got to the HTTP port at an address could get to this listener too.
+func (l Listener) reaches(from, at netip.Addr) bool {
+	return from.IsLoopback() || slices.ContainsFunc(l.Bound, func(own netip.Addr) bool { return own.IsUnspecified() || own == at })
 }
 
 // Terms are those on which one broker lets clients in.
 type Terms struct {
 	Listeners []Listener
 	Settings  config.Values
+	Limits    wire.ConnectionLimits
 	// Hosts are the names by which it is known.
 	Hosts []string
 }
@@ -37,6 +44,10 @@ type Terms struct {
 // Guard grants over HTTP no more than every broker of the process does on its listeners.
 type Guard struct {
 	Brokers *local.Registry
+	Logger  *slog.Logger
+
+	checking sync.Mutex // one password at a time, since SCRAM's take a processor
+	warned   time.Time
 
 	mu    sync.Mutex
 	terms map[int]Terms
@@ -97,11 +108,16 @@ func (g *Guard) check(r *http.Request) error {
 	return nil
 }
 
+func addressOf(hostPort string) netip.Addr {
+	parsed, _ := netip.ParseAddrPort(hostPort) // the zero address is no listener's
+	return parsed.Addr().Unmap().WithZone("")
+}
+
 func (g *Guard) admit(r *http.Request, t Terms) error {
-	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
-	reachable := slices.DeleteFunc(slices.Clone(t.Listeners), func(l Listener) bool { return l.Loopback && !remote.Addr().Unmap().IsLoopback() })
-	if len(reachable) == 0 {
-		return forbidden("the broker listens only on its own machine, and so this port serves no other")
+	from, at := addressOf(r.RemoteAddr), addressOf(fmt.Sprint(r.Context().Value(http.LocalAddrContextKey)))
+	reachable := slices.DeleteFunc(slices.Clone(t.Listeners), func(l Listener) bool { return !l.reaches(from, at) })
+	if most, listed := t.Limits.ByAddress[from]; len(reachable) == 0 || listed && most == 0 || !listed && t.Limits.PerAddress == 0 {
+		return forbidden("no listener of the broker takes a connection from %s to %s, and so this port does not", from, at)
 	}
 	principal := auth.Anonymous
 	if slices.ContainsFunc(reachable, func(l Listener) bool { return len(l.Mechanisms) > 0 || l.NeedsCertificate }) {
@@ -123,6 +139,8 @@ func (g *Guard) logIn(r *http.Request, listeners []Listener) (principal string) 
 	g.Brokers.With(func(brokers local.Brokers) { image = brokers.Image() })
 	user, password, byPassword := r.BasicAuth()
 	token, byToken := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	g.checking.Lock()
+	defer g.checking.Unlock()
 	for _, l := range listeners {
 		switch {
 		case l.NeedsCertificate || principal != "":
@@ -131,6 +149,10 @@ func (g *Guard) logIn(r *http.Request, listeners []Listener) (principal string) 
 		case byToken:
 			principal = l.ByToken(r.Context(), token)
 		}
+	}
+	if principal == "" && (byPassword || byToken) && time.Since(g.warned) > time.Second {
+		g.warned = time.Now()
+		g.Logger.Warn("a login over HTTP failed", "client", r.RemoteAddr)
 	}
 	return principal
 }

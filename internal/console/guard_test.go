@@ -1,8 +1,10 @@
 package console_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/klamm/klamm/internal/console"
 	"github.com/klamm/klamm/internal/local"
 	"github.com/klamm/klamm/klammtest"
+	"github.com/klamm/klamm/wire"
 )
 
 func as(user, password string) func(*http.Request) {
@@ -71,18 +74,27 @@ func TestWithACLsOnlySuperUsersGetIn(t *testing.T) {
 	a.expect("GET /api/topics", "^200", as("bob", "hunter3"))
 }
 
-func TestThePortIsNoWayAroundLoopbackOrAClientCertificate(t *testing.T) {
-	for want, listener := range map[int]console.Listener{
-		http.StatusNotFound:     {Listener: &auth.Listener{}},
-		http.StatusForbidden:    {Listener: &auth.Listener{}, Loopback: true},
-		http.StatusUnauthorized: {Listener: &auth.Listener{NeedsCertificate: true}},
+func TestThePortIsNoWayAroundAnAddressOrAClientCertificate(t *testing.T) {
+	const passed = http.StatusNotFound
+	for _, c := range []struct {
+		bound       string
+		certificate bool
+		perAddress  int
+		want        int
+	}{
+		{"::", false, 1, passed}, {"192.0.2.9", false, 1, passed}, {"127.0.0.1", false, 1, http.StatusForbidden}, {"10.0.0.5", false, 1, http.StatusForbidden},
+		{"::", false, 0, http.StatusForbidden}, {"::", true, 1, http.StatusUnauthorized},
 	} {
 		guard := console.Guard{Brokers: new(local.Registry)}
-		guard.Learn(1, console.Terms{Listeners: []console.Listener{listener}})
-		answer := httptest.NewRecorder()
-		guard.Wrap(http.NotFoundHandler()).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "http://localhost/", nil)) // from another machine
-		if answer.Code != want {
-			t.Errorf("%+v: got %d, want %d", listener, answer.Code, want)
+		guard.Learn(1, console.Terms{
+			Listeners: []console.Listener{{Listener: &auth.Listener{NeedsCertificate: c.certificate}, Bound: []netip.Addr{netip.MustParseAddr(c.bound)}}},
+			Limits:    wire.ConnectionLimits{PerAddress: c.perAddress},
+		})
+		// The request is only made up: it comes from another machine, to this address.
+		ctx, answer := context.WithValue(t.Context(), http.LocalAddrContextKey, "192.0.2.9:8092"), httptest.NewRecorder()
+		guard.Wrap(http.NotFoundHandler()).ServeHTTP(answer, httptest.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/", nil))
+		if answer.Code != c.want {
+			t.Errorf("%+v: got %d", c, answer.Code)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -11,15 +12,17 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/local"
 	"github.com/klamm/klamm/replica"
 )
 
 const (
-	maxRecords = 200
+	maxRecords = 100
 	// A record's key and value are each cut at maxShownBytes, and its headers' at maxHeaderBytes.
-	maxShownBytes, maxHeaders, maxHeaderBytes = 32 << 10, 32, 512
+	maxShownBytes, maxHeaders, maxHeaderBytes = 16 << 10, 16, 256
 	readBytes                                 = 64 << 10
 )
 
@@ -83,7 +86,7 @@ type recordsView struct {
 	Records []recordView `json:"records"`
 	// Next is a value for from that goes on after these.
 	Next string `json:"next"`
-	// Elsewhere counts the partitions that were left out, because this process has no replica of them.
+	// Elsewhere counts the partitions that were left out, because no replica in this process can serve them now.
 	Elsewhere int `json:"elsewhere"`
 }
 
@@ -112,7 +115,11 @@ func readRecords(r *http.Request, brokers local.Brokers) (any, error) {
 		if next[index], err = from.offset(p, stats, limit); err == nil {
 			read, err = readFrom(r.Context(), p, index, next[index], limit)
 		}
-		if err != nil {
+		if errors.Is(err, kerr.NotLeaderForPartition) { // a follower, which is out of sync or was asked for a time
+			next[index] = from.offsets[index]
+			v.Elsewhere++
+			continue
+		} else if err != nil {
 			return nil, fmt.Errorf("partition %d: %w", index, err)
 		}
 		if v.Records = mergeByTime(v.Records, read); from.newest {

@@ -13,6 +13,8 @@ import (
 // Bitnami's image has these for whoever names no other.
 const bitnamiDefault, bitnamiUser, bitnamiPassword = "Bitnami's default", "user", "bitnami"
 
+const bitnamiTrustStore = "KAFKA_TLS_TRUSTSTORE_FILE"
+
 var bitnamiFolders = []string{"/bitnami/kafka/config/", "/opt/bitnami/kafka/config/"}
 
 func (s *Setup) speaksBitnami() bool {
@@ -25,7 +27,7 @@ func (s *Setup) speaksBitnami() bool {
 }
 
 var bitnamiSecurity = regexp.MustCompile(`^KAFKA_((CLIENT|INTER_BROKER|CONTROLLER)_(USERS?|PASSWORDS?|LISTENER_NAME)` +
-	`|TLS_TYPE|TLS_(\w+_)?CLIENT_AUTH|CERTIFICATE_PASSWORD)(_FILE)?$`)
+	`|TLS_TYPE|TLS_TRUSTSTORE_FILE|TLS_(\w+_)?CLIENT_AUTH|CERTIFICATE_PASSWORD)(_FILE)?$`)
 
 // takeBitnami sets aside the variables about logins and TLS, which can be read only once the listeners are known.
 func (s *Setup) takeBitnami() map[string]string {
@@ -35,7 +37,7 @@ func (s *Setup) takeBitnami() map[string]string {
 		if !bitnamiSecurity.MatchString(variable) || variable == "KAFKA_INTER_BROKER_LISTENER_NAME" {
 			continue
 		}
-		if name, inFile := strings.CutSuffix(variable, "_FILE"); inFile {
+		if name, inFile := strings.CutSuffix(variable, "_FILE"); inFile && variable != bitnamiTrustStore {
 			taken[name] = s.takeFile(variable, s.take(variable))
 		} else {
 			taken[name] = cmp.Or(taken[name], s.take(variable))
@@ -79,15 +81,19 @@ func (s *Setup) fitBitnamiUsers(take takeFunc) {
 	if file := s.findBitnami("kafka_jaas.conf"); file != "" {
 		s.fallBack(config.JAASFile.Name, file, file)
 	}
-	if s.has(config.JAASFile.Name) || s.has(config.JAASText.Name) {
-		return
+	for name := range s.settings {
+		if name == config.JAASFile.Name || strings.HasSuffix(name, config.JAASText.Name) {
+			return
+		}
 	}
 
 	split := func(list string) []string {
 		return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' })
 	}
-	userList, from := take("KAFKA_CLIENT_USERS", bitnamiUser)
-	passwordList, _ := take("KAFKA_CLIENT_PASSWORDS", bitnamiPassword)
+	oneUser, _ := take("KAFKA_CLIENT_USER", bitnamiUser)
+	onePassword, _ := take("KAFKA_CLIENT_PASSWORD", bitnamiPassword)
+	userList, from := take("KAFKA_CLIENT_USERS", oneUser)
+	passwordList, _ := take("KAFKA_CLIENT_PASSWORDS", onePassword)
 	names, passwords := split(userList), split(passwordList)
 	if len(names) != len(passwords) {
 		s.settleVariable("KAFKA_CLIENT_PASSWORDS", "", Refused, "it must have one password for each of KAFKA_CLIENT_USERS")
@@ -136,8 +142,13 @@ func (s *Setup) fitBitnamiTLS(take takeFunc) {
 			s.fallBack(setting.Name, password, passwordFrom)
 		}
 	}
+	trust, _ := take(bitnamiTrustStore, "")
 	for name, setting := range files {
-		if file := s.findBitnami("certs/kafka." + name); file != "" && setting.Type == config.Password {
+		file := s.findBitnami("certs/kafka." + name)
+		if strings.HasPrefix(name, "truststore") {
+			file = cmp.Or(trust, file)
+		}
+		if file != "" && setting.Type == config.Password {
 			s.fallBack(setting.Name, s.takeFile(file, file), file)
 		} else if file != "" {
 			s.fallBack(setting.Name, file, file)

@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -71,14 +72,19 @@ func (i Image) read(note string, content any) error {
 	return json.Unmarshal(text, content)
 }
 
+// fitDataFolder keeps the data where a volume is mounted for it.
 func (s *Setup) fitDataFolder() {
+	if s.Image.Root == "" || s.has("log.dir") {
+		return
+	}
+	mounts, _ := os.ReadFile(s.Image.path("/proc/self/mountinfo")) // without it, the image's own volume will do
 	folder, from := "/var/lib/kafka/data", imageDefault
-	if s.bitnami {
-		folder, from = "/bitnami/kafka/data", bitnamiDefault
+	if regexp.MustCompile(`(?m)^(\S+ ){4}/bitnami(/kafka(/data)?)? `).Match(mounts) {
+		folder, from = "/bitnami/kafka/data", "the volume in /bitnami"
+	} else if regexp.MustCompile(`(?m)^(\S+ ){4}/kafka `).Match(mounts) {
+		folder, from = "/kafka/kafka-logs-"+s.variables["HOSTNAME"], "the volume in /kafka"
 	}
-	if s.Image.Root != "" && !s.has("log.dir") {
-		s.fallBack(config.DataDir.Name, s.Image.path(folder), from)
-	}
+	s.fallBack(config.DataDir.Name, s.Image.path(folder), from)
 }
 
 // Format is what kafka-storage was told. Klamm needs no format step, so it is kept for the broker's start.
@@ -170,8 +176,11 @@ func (s *Setup) Ready(addrs []string) (string, error) {
 		endpoints = append(endpoints, Endpoint{addrs[i], s.protocolOf(l)})
 	}
 	id := cmp.Or(s.value("node.id"), s.value("broker.id"), "1")
-	return fmt.Sprintf("Transitioning from RECOVERY to RUNNING\n[KafkaServer id=%s] started\nKafka Server started\n", id), s.Image.write(readyNote, endpoints)
+	return fmt.Sprintf("Transitioning from RECOVERY to RUNNING\n[KafkaServer id=%s] started\nKafka Server started\n", id), s.Image.NoteReady(endpoints)
 }
+
+// NoteReady tells the health check where the broker is.
+func (i Image) NoteReady(endpoints []Endpoint) error { return i.write(readyNote, endpoints) }
 
 // Endpoints returns the listeners of the broker that was last ready in this container.
 func (i Image) Endpoints() (endpoints []Endpoint, err error) {

@@ -2,10 +2,12 @@ package dialect
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/klamm/klamm/internal/config"
 )
@@ -31,13 +33,14 @@ func (s *Setup) fitKRaft() {
 		s.settle(processRoles, Refused, "this node is only a controller"+advice)
 	case culprit != "" && zookeeper.Value == "":
 		s.settle(culprit, Refused, culprit+" describes a cluster of several nodes"+advice)
-	case culprit == "" && len(roles) > 0 && !zookeeper.isFlag():
-		s.settle(config.ZooKeeper.Name, Ignored, "a KRaft node that is its own quorum runs alone")
 	case strings.HasPrefix(zookeeper.From, prefix) && zookeeper.Value == "":
 		s.settle(config.ZooKeeper.Name, Refused, "it is empty: name the ZooKeeper servers, or remove it to run alone")
 	}
 
 	controllers := items(strings.ToUpper(s.value(controllerListeners)))
+	if len(controllers) == 0 && s.Image.Root != "" { // as in confluent-local
+		controllers = []string{"CONTROLLER"}
+	}
 	s.dropListeners(listeners, controllers)
 	s.dropListeners(advertised, controllers)
 	s.settle(controllerListeners, Applied, "these listeners are not opened")
@@ -69,5 +72,17 @@ func (s *Setup) isOwn(address string) bool {
 		own = append(own, host)
 	}
 	host, _, err := net.SplitHostPort(address)
-	return err == nil && slices.Contains(own, host)
+	return err == nil && (slices.Contains(own, host) || resolvesHere(host))
+}
+
+// resolvesHere finds a compose service's own name.
+func resolvesHere(host string) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	found, _ := net.DefaultResolver.LookupIP(ctx, "ip", host) // an unknown host is another's
+	own, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(own, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && slices.ContainsFunc(found, network.IP.Equal)
+	})
 }

@@ -57,7 +57,7 @@ func (s *Setup) fitListeners() {
 	told := s.settings[advertised]
 	switch {
 	case s.has(listeners):
-	case s.bitnami:
+	case s.bitnami && !slices.ContainsFunc(s.listenersOf(advertised), func(l listener) bool { return l.name() != config.Plaintext }):
 		s.set(listeners, plaintext("", "9092"), "Bitnami's default")
 	case told.Value != "" && (s.Image.Root != "" || strings.HasPrefix(told.From, prefix)):
 		var all []string
@@ -72,6 +72,9 @@ func (s *Setup) fitListeners() {
 			s.set(advertised, plaintext("localhost", "9092"), imageDefault) // port mapping hides the address that a client reached
 		}
 	}
+	if s.Image.Root != "" && slices.ContainsFunc(s.listenersOf(listeners), func(l listener) bool { return l.name() == "PLAINTEXT_HOST" }) {
+		s.fallBack(protocolMap, "PLAINTEXT:PLAINTEXT,PLAINTEXT_HOST:PLAINTEXT", "confluent-local's default")
+	}
 	s.mendListenerPrefixes()
 }
 
@@ -82,9 +85,9 @@ func (s *Setup) fitHostsAndPorts() {
 		s.fallBack(toldHost, name, "HOSTNAME_COMMAND")
 	}
 	own := cmp.Or(s.value(port), "9092")
-	if from := cmp.Or(s.settings[toldHost].From, s.settings[toldPort].From); from != "" && !s.has(advertised) && !s.has(listeners) {
+	if from := cmp.Or(s.settings[toldHost].From, s.settings[toldPort].From); from != "" && !s.has(advertised) {
 		s.set(advertised, plaintext(s.value(toldHost), cmp.Or(s.value(toldPort), s.variables[portValue], own)), from)
-		s.set(listeners, plaintext(s.value(host), own), cmp.Or(s.settings[port].From, from))
+		s.fallBack(listeners, plaintext(s.value(host), own), cmp.Or(s.settings[port].From, from))
 		delete(s.settings, toldHost)
 		delete(s.settings, toldPort)
 	} else if from := cmp.Or(s.settings[port].From, s.settings[host].From); from != "" && !s.has(listeners) && !s.has(advertised) {

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -47,8 +48,19 @@ func TestVariablesBecomeSettings(t *testing.T) {
 		},
 		"a node that is its own quorum": {
 			"KAFKA_NODE_ID=0 KAFKA_PROCESS_ROLES=Controller,Broker KAFKA_CONTROLLER_QUORUM_VOTERS=0@kafka:2 KAFKA_CONTROLLER_LISTENER_NAMES=C " +
-				"KAFKA_LISTENERS=A://:1,C://:2 KAFKA_ZOOKEEPER_CONNECT=ignored:1",
+				"KAFKA_LISTENERS=A://:1,C://:2",
 			settings{"node.id": "0", "listeners": "A://:1"},
+		},
+		"the one voter, beside brokers that were given a ZooKeeper": {
+			"KAFKA_PROCESS_ROLES=broker,controller KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:1 KAFKA_ZOOKEEPER_CONNECT=zk:2181",
+			settings{"zookeeper.connect": "zk:2181"},
+		},
+		"a variable of Bitnami's in another's file": {
+			"ALLOW_PLAINTEXT_LISTENER=yes KAFKA_ADVERTISED_LISTENERS=A://kafka:1", settings{"advertised.listeners": "A://kafka:1", "listeners": "A://:1"},
+		},
+		"a host beside listeners": {
+			"KAFKA_ADVERTISED_HOST_NAME=box KAFKA_LISTENERS=PLAINTEXT://0.0.0.0:9092",
+			settings{"advertised.listeners": "PLAINTEXT://box:9092", "listeners": "PLAINTEXT://0.0.0.0:9092"},
 		},
 		"several voters and a ZooKeeper": {
 			"KAFKA_PROCESS_ROLES=broker,controller KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:1,2@b:1 KAFKA_ZOOKEEPER_CONNECT=zk:2181",
@@ -66,7 +78,7 @@ func TestANodeOfALargerQuorumIsRefused(t *testing.T) {
 	for _, environ := range []string{
 		"KAFKA_CONTROLLER_QUORUM_VOTERS=1@a:1,2@b:1,3@c:1",
 		"KAFKA_CFG_NODE_ID=2 KAFKA_CFG_CONTROLLER_QUORUM_VOTERS=1@a:1",
-		"KAFKA_CONTROLLER_QUORUM_BOOTSTRAP_SERVERS=elsewhere:9093",
+		"KAFKA_CONTROLLER_QUORUM_BOOTSTRAP_SERVERS=192.0.2.77:9093",
 		"KAFKA_PROCESS_ROLES=broker",
 		"KAFKA_PROCESS_ROLES=controller KAFKA_ZOOKEEPER_CONNECT=zk:2181",
 	} {
@@ -124,6 +136,11 @@ func TestBitnamisWellKnownUserIsAbsentBesideChosenOnes(t *testing.T) {
 	if text := read(t, sasl).Settings()["sasl.jaas.config"]; !strings.Contains(text, `user_user="bitnami"`) {
 		t.Errorf("by default: %s", text)
 	}
+	for _, own := range []string{"KAFKA_CLIENT_PASSWORD=chosen", "KAFKA_CFG_LISTENER_NAME_SASL_PLAINTEXT_PLAIN_SASL_JAAS_CONFIG=chosen"} {
+		if text := read(t, sasl, own).Settings()["sasl.jaas.config"]; strings.Contains(text, "bitnami") {
+			t.Errorf("with %s: %s", own, text)
+		}
+	}
 	s := read(t, sasl, "KAFKA_CLIENT_USERS=alice;bob", "KAFKA_CLIENT_PASSWORDS=one;two")
 	if text := s.Settings()["sasl.jaas.config"]; strings.Contains(text, "bitnami") || !strings.Contains(text, `user_bob="two"`) {
 		t.Errorf("with users: %s", text)
@@ -131,6 +148,21 @@ func TestBitnamisWellKnownUserIsAbsentBesideChosenOnes(t *testing.T) {
 	for _, setting := range s.Report() {
 		if strings.Contains(setting.Value+setting.Note, "two") {
 			t.Errorf("the report shows a password: %v", setting)
+		}
+	}
+}
+
+func TestDataGoesWhereAVolumeIsMounted(t *testing.T) {
+	for mount, want := range map[string]string{
+		"/bitnami": "/bitnami/kafka/data", "/bitnami/kafka/config": "/var/lib/kafka/data", "/kafka": "/kafka/kafka-logs-box",
+	} {
+		root := t.TempDir()
+		mounts := filepath.Join(root, "proc/self/mountinfo")
+		if err := errors.Join(os.MkdirAll(filepath.Dir(mounts), 0o755), os.WriteFile(mounts, []byte("9 1 8:1 /volume "+mount+" rw\n"), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		if got := read(t, "KLAMM_IMAGE_ROOT="+root, "HOSTNAME=box").Settings()["log.dirs"]; got != root+want {
+			t.Errorf("with %s mounted: %s", mount, got)
 		}
 	}
 }

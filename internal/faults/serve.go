@@ -66,8 +66,9 @@ func (in injector) serve(ctx context.Context, call *wire.Call, req kmsg.Request,
 	case Error:
 		return refuse(ctx, call, req, r.code, next)
 	case Delay:
-		r.hold(ctx, time.Duration(r.DelayMillis)*time.Millisecond)
-		return next(ctx, call, req)
+		if r.hold(ctx, time.Duration(r.DelayMillis)*time.Millisecond); ctx.Err() == nil { // or the broker has stopped
+			return next(ctx, call, req)
+		}
 	case LoseReply:
 		return messages.OnceReady(next(ctx, call, req), func(reply wire.Reply) wire.Reply {
 			reply.Response, reply.Hangup = nil, hangup
@@ -122,8 +123,16 @@ func refuse(ctx context.Context, call *wire.Call, req kmsg.Request, code int16, 
 	case *kmsg.FetchRequest:
 		resp.(*kmsg.FetchResponse).ErrorCode = 0
 	case *kmsg.MetadataRequest: // the client still needs the brokers
+		req.AllowAutoTopicCreation = false
+		version := req.Version
+		if req.Version < 4 { // these always allow it
+			if req.Version = 4; version == 0 && len(req.Topics) == 0 {
+				req.Topics = nil
+			}
+		}
 		reply := next(ctx, call, req)
 		resp := reply.Response.(*kmsg.MetadataResponse)
+		resp.Version = version
 		for i := range resp.Topics {
 			resp.Topics[i].ErrorCode, resp.Topics[i].Partitions = code, nil
 		}

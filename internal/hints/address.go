@@ -52,13 +52,14 @@ func (h *Hints) watchAddresses(call *wire.Call, req *kmsg.MetadataRequest, reply
 		return
 	}
 	c, listener := clientOf(call), call.Listener
+	about := subject{kind: "advertised-address", name: c.String()}
 	if req.Topics == nil { // a listing, which needs no other connection
-		h.arrivals.came(c)
+		call.Noted = true
+		h.cancel(about)
 		return
 	}
 	told := net.JoinHostPort(resp.Brokers[0].Host, strconv.Itoa(int(resp.Brokers[0].Port)))
 	needed := neededBrokers(resp)
-	about := subject{kind: "advertised-address", name: c.String()}
 	h.later(about, func(brokers local.Brokers) bool {
 		if h.arrivals.missing(c) && !slices.ContainsFunc(needed, func(id int32) bool { return !brokers.Has(id) }) {
 			h.give(about, fmt.Sprintf("Client %s reached %s, was told that the broker is at %s, and has sent no work since.", c, reached, told),

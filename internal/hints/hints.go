@@ -88,9 +88,9 @@ func (h *Hints) Watch(apis []wire.API, image func() *metadata.Image) {
 			case *kmsg.MetadataRequest:
 				h.watchAddresses(call, req, reply)
 			case *kmsg.OffsetFetchRequest:
-				h.starts.noteUncommitted(clientOf(call), req, reply, image())
+				h.noteUncommitted(clientOf(call), req, reply, image())
 			case *kmsg.ListOffsetsRequest:
-				h.noteEnds(clientOf(call), req, reply)
+				h.starts.noteEnds(clientOf(call), req, reply)
 			case *kmsg.JoinGroupRequest:
 				h.watchGroup(req.Group)
 			case *kmsg.ConsumerGroupHeartbeatRequest:
@@ -130,6 +130,14 @@ func (h *Hints) later(about subject, check func(local.Brokers) (again bool)) {
 			}
 		})
 	})
+}
+
+func (h *Hints) cancel(about subject) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if timer := h.timers[about]; timer != nil && timer.Stop() {
+		delete(h.timers, about)
+	}
 }
 
 func (h *Hints) give(about subject, problem, fix string) {

@@ -31,8 +31,9 @@ type place struct {
 	partition int32
 }
 
-func (s *starts) noteUncommitted(c client, req *kmsg.OffsetFetchRequest, reply wire.Reply, image *metadata.Image) {
+func (h *Hints) noteUncommitted(c client, req *kmsg.OffsetFetchRequest, reply wire.Reply, image *metadata.Image) {
 	resp, ok := reply.Response.(*kmsg.OffsetFetchResponse)
+	s := &h.starts
 	if !ok {
 		return
 	}
@@ -58,11 +59,30 @@ func (s *starts) noteUncommitted(c client, req *kmsg.OffsetFetchRequest, reply w
 			}
 		}
 	}
+	if s.fetchesDue.Store(len(s.uncommitted) > 0); len(s.uncommitted) > 0 {
+		h.forgetLater()
+	}
 }
 
-func (h *Hints) noteEnds(c client, req *kmsg.ListOffsetsRequest, reply wire.Reply) {
-	resp, ok := reply.Response.(*kmsg.ListOffsetsResponse)
+// forgetLater drops, after one delay or two, what no fetch has followed, as when a tool only shows the lag.
+func (h *Hints) forgetLater() {
 	s := &h.starts
+	var stale map[place]string
+	h.later(subject{kind: "starts"}, func(local.Brokers) (again bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for at := range stale {
+			delete(s.uncommitted, at)
+			delete(s.ends, at)
+		}
+		stale = maps.Clone(s.uncommitted)
+		s.fetchesDue.Store(len(stale) > 0)
+		return len(stale) > 0
+	})
+}
+
+func (s *starts) noteEnds(c client, req *kmsg.ListOffsetsRequest, reply wire.Reply) {
+	resp, ok := reply.Response.(*kmsg.ListOffsetsResponse)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !ok || len(s.uncommitted) == 0 {
@@ -78,20 +98,9 @@ func (h *Hints) noteEnds(c client, req *kmsg.ListOffsetsRequest, reply wire.Repl
 		for _, p := range t.Partitions {
 			if at := (place{c, t.Topic, p.Partition}); wantsEnd[at] && s.uncommitted[at] != "" && p.Offset > 0 {
 				s.ends[at] = p.Offset
-				s.fetchesDue.Store(true)
 			}
 		}
 	}
-	// A tool that only shows the lag never fetches, and must not have every fetch looked at for ever.
-	stale := maps.Clone(s.ends)
-	h.later(subject{kind: "ends"}, func(local.Brokers) bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		maps.DeleteFunc(s.ends, func(at place, _ int64) bool { return stale[at] > 0 })
-		stale = maps.Clone(s.ends)
-		s.fetchesDue.Store(len(stale) > 0)
-		return len(stale) > 0
-	})
 }
 
 func (h *Hints) watchFirstFetch(call *wire.Call, req *kmsg.FetchRequest, image func() *metadata.Image) {

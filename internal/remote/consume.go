@@ -77,7 +77,8 @@ func (c *Client) Consume(ctx context.Context, o Consumption, show func(*kgo.Reco
 type reading struct {
 	Consumption
 	shown int
-	ends  map[int32]int64
+	// firsts and ends are those of the logs.
+	firsts, ends map[int32]int64
 
 	mu sync.Mutex
 	// unread has the partitions that are short of their ends. In a group, it is nil until they are assigned.
@@ -92,6 +93,9 @@ func (c *Client) plan(ctx context.Context, r *reading) (starts map[int32]int64, 
 	}
 	if starts, err = c.resolve(ctx, r.From, r.Topic, r.Partitions); err != nil || !r.ToEnd {
 		return starts, err
+	}
+	if r.firsts, err = c.resolve(ctx, Start, r.Topic, r.Partitions); err != nil {
+		return nil, err
 	}
 	list := c.admin.ListEndOffsets
 	if r.Committed {
@@ -123,7 +127,7 @@ func (r *reading) begin(starts map[int32]int64) {
 	defer r.mu.Unlock()
 	r.unread = map[int32]bool{}
 	for partition, start := range starts {
-		if start < r.ends[partition] {
+		if max(start, r.firsts[partition]) < r.ends[partition] {
 			r.unread[partition] = true
 		}
 	}

@@ -2,25 +2,19 @@ package telemetry
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/messages"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/spans"
 	"github.com/klamm/klamm/wire"
 )
-
-// maxLinks bounds the traces of records that one span links to.
-const maxLinks = 128
 
 // Trace gives each request of a client a span, if it is sampled. The layers below add their steps through package spans.
 func Trace(apis []wire.API, provider trace.TracerProvider, broker int32, image func() *metadata.Image) {
@@ -36,9 +30,6 @@ func Trace(apis []wire.API, provider trace.TracerProvider, broker int32, image f
 			}
 			describe(span, call, req, broker, image())
 			reply := next(traced, call, req)
-			if produce, ok := req.(*kmsg.ProduceRequest); ok && reply.Hangup == nil && messages.ErrorNames(reply.Response) == nil {
-				linkRecords(span, produce)
-			}
 			if later := reply.Later; later != nil {
 				reply.Later = func(ctx context.Context) wire.Reply { return later(trace.ContextWithSpan(ctx, span)) }
 			}
@@ -62,30 +53,5 @@ func describe(span trace.Span, call *wire.Call, req kmsg.Request, broker int32, 
 	)
 	if topics := messages.Topics(req, image); len(topics) == 1 {
 		span.SetAttributes(attribute.String("messaging.destination.name", labelValue(topics[0])))
-	}
-}
-
-func linkRecords(span trace.Span, req *kmsg.ProduceRequest) {
-	links := 0
-	link := func(r batch.Record) bool {
-		for h := range r.Headers {
-			if string(h.Key) != "traceparent" {
-				continue
-			}
-			carrier := propagation.MapCarrier{"traceparent": fmt.Sprintf("%.200s", h.Value)}
-			if sender := trace.SpanContextFromContext(propagation.TraceContext{}.Extract(context.Background(), carrier)); sender.IsValid() {
-				span.AddLink(trace.Link{SpanContext: sender})
-				links++
-				break
-			}
-		}
-		return links < maxLinks
-	}
-	for _, t := range req.Topics {
-		for _, p := range t.Partitions {
-			if b := batch.Batch(p.Records); links < maxLinks && batch.CheckFraming(b, true) == nil && b.ValidCRC() {
-				_ = b.Walk(link) // one that was refused has fewer links
-			}
-		}
 	}
 }

@@ -79,7 +79,7 @@ export function recordBrowser(path, example) {
       ? recordTable(from === "end" ? records.toReversed() : records, format.value, open)
       : empty("No records here", from === "end" ? "New ones appear as they are written." : "There are none from this position on.", example),
     from !== "end" && records.length === pageSize && h("div", "note", action("Next page", async () => ((from = next), false))),
-    elsewhere > 0 && h("div", "note", `${elsewhere} partitions are held by other processes, and left out.`),
+    elsewhere > 0 && h("div", "note", `${elsewhere} partitions are left out: no broker of this process can serve them now.`),
   ];
   void poll(list, async () => {
     try {

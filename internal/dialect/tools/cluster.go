@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -65,29 +66,42 @@ func cluster() *cobra.Command {
 // utilityBelt is Confluent's cub and ub.
 func utilityBelt() *cobra.Command {
 	var c connection
-	var brokers int
-	ready := &cobra.Command{Use: "kafka-ready BROKERS SECONDS", Short: "Wait until so many brokers are alive", Args: cobra.ExactArgs(2)}
-	await := c.run(func(cmd *cobra.Command, client *remote.Client) error {
-		for ticks := time.Tick(100 * time.Millisecond); ; <-ticks {
-			if cluster, err := client.Cluster(cmd.Context()); err == nil && len(cluster.Brokers) >= brokers {
-				return nil
-			} else if cmd.Context().Err() != nil {
-				return fmt.Errorf("there were not %d brokers in time", brokers)
+	kafka := awaiting("kafka-ready BROKERS SECONDS", "Wait until so many brokers are alive", func(cmd *cobra.Command, count string) error {
+		return c.run(func(cmd *cobra.Command, client *remote.Client) error {
+			cluster, err := client.Cluster(cmd.Context())
+			if want, bad := strconv.Atoi(count); err == nil && (bad != nil || len(cluster.Brokers) < want) {
+				return fmt.Errorf("there are %d brokers, not %q", len(cluster.Brokers), count)
 			}
-		}
+			return err
+		})(cmd, nil)
 	})
-	ready.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		seconds, secondsErr := strconv.Atoi(args[1])
-		if brokers, err = strconv.Atoi(args[0]); err != nil || secondsErr != nil {
-			return fmt.Errorf("want a number of brokers and one of seconds, not %q", args)
+	kafka.Flags().StringVarP(&c.file, "config", "c", "", "the same as --command-config")
+	zookeeper := awaiting("zk-ready HOST:PORT SECONDS", "Wait until a ZooKeeper's port is open", func(cmd *cobra.Command, connect string) error {
+		conn, err := new(net.Dialer).DialContext(cmd.Context(), "tcp", connect[:strings.IndexAny(connect+",", ",/")])
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
+	cmd := &cobra.Command{Example: "  cub kafka-ready -b kafka:9092 1 30"}
+	cmd.AddCommand(c.addFlags(kafka, ""), zookeeper)
+	return cmd
+}
+
+// awaiting makes a command that tries a check on its first argument for as many seconds as the second says.
+func awaiting(use, short string, check func(*cobra.Command, string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.ExactArgs(2), RunE: func(cmd *cobra.Command, args []string) error {
+		seconds, err := strconv.Atoi(args[1])
+		if err != nil {
+			return fmt.Errorf("want a number of seconds, not %q", args[1])
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), time.Duration(seconds)*time.Second)
 		defer cancel()
 		cmd.SetContext(ctx)
-		return await(cmd, args)
-	}
-	ready.Flags().StringVarP(&c.file, "config", "c", "", "the same as --command-config")
-	cmd := &cobra.Command{Example: "  cub kafka-ready -b kafka:9092 1 30"}
-	cmd.AddCommand(c.addFlags(ready, ""))
-	return cmd
+		for ticks := time.Tick(100 * time.Millisecond); ; <-ticks {
+			if err := check(cmd, args[0]); err == nil || ctx.Err() != nil {
+				return err
+			}
+		}
+	}}
 }
