@@ -127,6 +127,7 @@ func (c *conn) serveRequest() error {
 		return err
 	}
 	c.seat.use()
+	c.out.spareOthers()
 	c.lastPipelined = p.api.Pipelined
 	t, reply, err := c.handle(p)
 	if err != nil {

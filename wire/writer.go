@@ -3,7 +3,9 @@ package wire
 import (
 	"encoding/binary"
 	"net"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -18,6 +20,8 @@ const (
 	sendfileBytes = 16 << 10
 	// flushBytes is how much output is gathered before it is written in any case.
 	flushBytes = 256 << 10
+	// A send that takes slowSend has probably read the disk, and so may the next waryRequests.
+	slowSend, waryRequests = 2 * time.Millisecond, 100
 )
 
 // writer gathers responses, so that several share a write. It holds memory only while it holds output.
@@ -25,6 +29,16 @@ type writer struct {
 	socket net.Conn
 	idle   time.Duration
 	out    *buffer.Buffer
+	wary   atomic.Int32 // for how many more requests the disk may be slow
+}
+
+// spareOthers comes before each request. The thread that has waited for the network runs what it finds itself, and if
+// it then blocks on the disk, Go leaves the network unwatched for 10 ms. Yielding wakes another thread for that.
+func (w *writer) spareOthers() {
+	if w.wary.Load() > 0 {
+		w.wary.Add(-1)
+		runtime.Gosched()
+	}
 }
 
 func (w *writer) pending() []byte {
@@ -118,8 +132,13 @@ func (w *writer) writeRange(records disk.Range) error {
 	out := w.out.Bytes
 	if records.Len() >= sendfileBytes {
 		w.out.Bytes = out[:0]
-		_ = w.socket.SetWriteDeadline(time.Now().Add(w.idle)) // a closed socket fails the write too
-		return records.Send(w.socket, out)
+		began := time.Now()
+		_ = w.socket.SetWriteDeadline(began.Add(w.idle)) // a closed socket fails the write too
+		err := records.Send(w.socket, out)
+		if time.Since(began) > slowSend {
+			w.wary.Store(waryRequests)
+		}
+		return err
 	}
 	grown := slices.Grow(out, records.Len())[:len(out)+records.Len()]
 	if err := records.ReadInto(grown[len(out):]); err != nil {

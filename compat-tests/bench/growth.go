@@ -51,6 +51,9 @@ var populations = []population{
 	{"producers", 10_000, makeProducers},
 }
 
+// gathering has a new group wait for its members, as on a cluster.
+var gathering = map[string]string{"group.initial.rebalance.delay.ms": "3000"}
+
 // growthSteps has a workload for each population. Each size gets a broker that has just started on an empty folder.
 func growthSteps() (steps []workload) {
 	for _, p := range populations {
@@ -68,7 +71,7 @@ func growthSteps() (steps []workload) {
 			}
 			return s, nil
 		}
-		steps = append(steps, workload{name: "growth-" + p.name, metrics: slices.Concat(cpu.metrics(), memory.metrics()), measure: measure})
+		steps = append(steps, workload{name: "growth-" + p.name, settings: gathering, metrics: slices.Concat(cpu.metrics(), memory.metrics()), measure: measure})
 	}
 	return steps
 }
@@ -91,7 +94,7 @@ func (p population) measure(ctx context.Context, broker *harness.Broker, count i
 
 var growth = func() workload {
 	steps := growthSteps()
-	all := workload{name: "growth", once: true, measure: func(ctx context.Context, broker *harness.Broker) (sample, error) {
+	all := workload{name: "growth", settings: gathering, once: true, measure: func(ctx context.Context, broker *harness.Broker) (sample, error) {
 		all := sample{}
 		for _, step := range steps {
 			s, err := step.measure(ctx, broker)

@@ -103,7 +103,7 @@ func makeGroups(ctx context.Context, broker *harness.Broker, count int) ([]*rawC
 	return conns, err
 }
 
-// makeMembers forms a classic group in one rebalance: every member gets its id first, so the group waits for them all.
+// makeMembers forms a classic group in one rebalance.
 func makeMembers(ctx context.Context, broker *harness.Broker, count int) ([]*rawConn, error) {
 	conns, err := dialShared(ctx, broker, count)
 	if err == nil {

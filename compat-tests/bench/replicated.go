@@ -20,7 +20,7 @@ var (
 // replicated writes to a partition with three replicas. ZooKeeper's memory and CPU count as Klamm's.
 var replicated = workload{
 	name: "replicated", metrics: []*metric{replicatedRate, replicatedCPU, replicatedP50, replicatedP99, replicatedPeak},
-	peers: []harness.Kind{kafka}, settings: safeCluster, once: true, measureCluster: measureReplicated,
+	peers: []harness.Kind{kafka}, settings: safeCluster, measureCluster: measureReplicated,
 }
 
 func measureReplicated(ctx context.Context, c *harness.Cluster) (sample, error) {
@@ -44,6 +44,10 @@ func measureReplicated(ctx context.Context, c *harness.Cluster) (sample, error) 
 	defer producer.close()
 	produced, err := warmed(c, producer.round)
 	if err != nil {
+		return nil, err
+	}
+	// Or the kernel would be writing gigabytes of those to the disk meanwhile.
+	if err := deleteTopic(ctx, first.Addr, topic); err != nil {
 		return nil, err
 	}
 	paced, p50, p99, err := endToEnd(ctx, c, first.Addr, 3)
