@@ -4,6 +4,7 @@ package buffer
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -15,6 +16,12 @@ const (
 )
 
 var pools [maxShift + 1]sync.Pool
+
+// spare is the one mapping that is kept, since a producer that fills batches for several partitions sends frames of a
+// few MiB one after another, and fresh pages cost more than checking them. Only the pages that were used take memory.
+var spare atomic.Pointer[[spareBytes]byte]
+
+const spareBytes = 16 << 20
 
 // Buffer is borrowed memory. Bytes holds whatever its last borrower left there.
 type Buffer struct {
@@ -45,12 +52,18 @@ func Get(size int) *Buffer {
 
 // Map is Get for a size that a client chooses. Above MaxPooled the memory lies outside Go's heap, where the system
 // allows: on the heap it would outlast Release until a collection, and let as much garbage again pile up beside it.
-// Such a buffer leaks unless it is released, and touching its bytes afterwards ends the process.
+// Such a buffer leaks unless it is released, and touching its bytes afterwards may end the process.
 func Map(size int) *Buffer {
-	if size > MaxPooled {
-		if memory := mapMemory(size); memory != nil {
-			return &Buffer{Bytes: memory, mapped: memory}
+	if size <= MaxPooled {
+		return Get(size)
+	}
+	if size <= spareBytes {
+		if kept := spare.Swap(nil); kept != nil {
+			return &Buffer{Bytes: kept[:size:size], mapped: kept[:]}
 		}
+	}
+	if memory := mapMemory(max(size, spareBytes)); memory != nil {
+		return &Buffer{Bytes: memory[:size:size], mapped: memory}
 	}
 	return Get(size)
 }
@@ -61,7 +74,9 @@ func (b *Buffer) LeavesGarbage() bool { return b.mapped == nil && cap(b.Bytes) >
 // Release gives the buffer back. Bytes may have been grown by append; it must not be used afterwards.
 func (b *Buffer) Release() {
 	if b.mapped != nil {
-		unmapMemory(b.mapped)
+		if len(b.mapped) > spareBytes || !spare.CompareAndSwap(nil, (*[spareBytes]byte)(b.mapped)) {
+			unmapMemory(b.mapped)
+		}
 		*b = Buffer{}
 	} else if size := cap(b.Bytes); size >= 1<<minShift && size <= MaxPooled {
 		pools[bits.Len(uint(size))-1].Put(b)
