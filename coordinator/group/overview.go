@@ -60,7 +60,7 @@ func (s *shard) overviewConsumers(g *group, o *overview.Group) {
 	d := g.consumers.Describe()
 	o.Assignor, o.Beat = d.Assignor, s.env(g.id).HeartbeatInterval
 	for _, m := range d.Members {
-		member := overview.Member{ID: m.ID, Client: m.ClientID, Host: m.ClientHost, Heard: m.Heard, Assignment: map[string][]int32{}}
+		member := overview.Member{ID: m.ID, Client: m.ClientID, Host: m.ClientHost, Heard: g.consumers.Heard(m.ID), Assignment: map[string][]int32{}}
 		for id, indexes := range ByTopic(m.Assigned) {
 			if t := s.image.TopicByID(id); t != nil {
 				member.Assignment[t.Name] = indexes

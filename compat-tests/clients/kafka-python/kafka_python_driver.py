@@ -85,6 +85,9 @@ class Client:
                 self.seek(r)
             case "subscribe":
                 self.consumer.subscribe(r["topics"])
+                # Metadata that comes after the first join starts a second,
+                # whose assignment the library loses if a poll times out meanwhile.
+                self.consumer.topics()
             case "poll":
                 return {"records": self.poll(r["timeout_ms"])}
             case "seek":

@@ -35,7 +35,6 @@ type MemberDescription struct {
 	ID               string
 	Epoch            int32
 	Assigned, Target []record.Partition
-	Heard            time.Time
 }
 
 // Describe lists the members by id.
@@ -43,8 +42,11 @@ func (g *Group) Describe() Description {
 	d := Description{State: g.State(), Assignor: g.assignorName(), Epoch: g.epoch.Epoch, TargetEpoch: g.target.Epoch}
 	for _, m := range g.sorted() {
 		d.Members = append(d.Members, MemberDescription{
-			Profile: m.profile, ID: m.id, Epoch: m.holding.Epoch, Assigned: m.owned().Sorted(), Target: m.target, Heard: m.heard,
+			Profile: m.profile, ID: m.id, Epoch: m.holding.Epoch, Assigned: m.owned().Sorted(), Target: m.target,
 		})
 	}
 	return d
 }
+
+// Heard returns when a member's session was last renewed.
+func (g *Group) Heard(memberID string) time.Time { return g.members[memberID].heard }
