@@ -39,7 +39,7 @@ func (c *Coordinator) Overview(ctx context.Context, groupID string) (o overview.
 		d := g.members.Describe()
 		o.Assignor = d.Protocol
 		for _, m := range d.Members {
-			member := overview.Member{ID: m.MemberID, Client: m.ClientID, Host: m.ClientHost, Heard: m.Heard, Assignment: map[string][]int32{}}
+			member := overview.Member{ID: m.MemberID, Client: m.ClientID, Host: m.ClientHost, Heard: g.members.Heard(m.MemberID), Assignment: map[string][]int32{}}
 			if o.Members = append(o.Members, member); o.Consumes {
 				readAssignment(m.Assignment, member.Assignment)
 			}

@@ -24,8 +24,6 @@ type MemberDescription struct {
 	Identity
 	ClientID, ClientHost string
 	Metadata, Assignment []byte
-	// Heard is when its session was last renewed, or zero while a request of its waits.
-	Heard time.Time
 }
 
 // Describe lists the members by seniority.
@@ -33,15 +31,20 @@ func (g *Group) Describe() Description {
 	d := Description{State: g.state, ProtocolType: g.protocolType}
 	for _, m := range g.bySeniority() {
 		described := MemberDescription{Identity: m.Identity, ClientID: m.clientID, ClientHost: m.clientHost, Assignment: m.assignment}
-		if m.joining == 0 && m.syncing == 0 && !m.expires.IsZero() {
-			described.Heard = m.expires.Add(-m.sessionTimeout)
-		}
 		if g.state == Stable {
 			d.Protocol, described.Metadata = g.protocol, m.metadata(g.protocol)
 		}
 		d.Members = append(d.Members, described)
 	}
 	return d
+}
+
+// Heard returns when a member's session was last renewed, or the zero time while a request of its waits.
+func (g *Group) Heard(memberID string) time.Time {
+	if m := g.members[memberID]; m.joining == 0 && m.syncing == 0 && !m.expires.IsZero() {
+		return m.expires.Add(-m.sessionTimeout)
+	}
+	return time.Time{}
 }
 
 // Expiry says which of the group's offsets may expire (KIP-211, KIP-496). Whenever it is unclear what the members
