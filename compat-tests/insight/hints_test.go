@@ -127,7 +127,7 @@ func TestHintAtABatchThatIsTooLarge(t *testing.T) {
 // The broker is reached at another address than it advertises, as behind a port mapping.
 func TestHealthyRunGivesNoHint(t *testing.T) {
 	t.Parallel()
-	d := startDev(t, quickHints+"--topic orders:3 --topic empty --override advertised.listeners=PLAINTEXT://LOCALHOST:0")
+	d := startDev(t, "--topic orders:3 --topic empty --override advertised.listeners=PLAINTEXT://LOCALHOST:0")
 	harness.Run(t, d.kcat("-L -X client.id=lister"))
 	d.produce("-t orders -K:", "a:1\nb:2\nd:3\n")
 	harness.Run(t, d.kcat("-C -t orders -o end -e"))

@@ -12,6 +12,9 @@ import (
 // maxGroupBytes keeps the timers' memory small. A group with a longer name gets no hints.
 const maxGroupBytes = 1000
 
+// usualBeat is the heartbeat interval of most clients.
+const usualBeat = 3 * time.Second
+
 // watchGroup looks at a group until it has come to rest.
 func (h *Hints) watchGroup(name string) {
 	if len(name) > maxGroupBytes {
@@ -37,7 +40,7 @@ func (h *Hints) watchGroup(name string) {
 
 func (h *Hints) checkSilent(g overview.Group) {
 	for _, m := range g.Members {
-		if silent := time.Since(m.Heard); !m.Heard.IsZero() && silent > max(h.delay, 2*g.Beat) {
+		if silent := time.Since(m.Heard); !m.Heard.IsZero() && silent > max(h.delay, 2*g.Beat, 2*usualBeat) {
 			h.give(subject{kind: "dead-member", name: g.Name},
 				fmt.Sprintf("Group %q is rebalancing, and waits for member %.100q (client %.100q at %s), which has been silent for %v.",
 					g.Name, m.ID, m.Client, m.Host, silent.Round(time.Second)),
