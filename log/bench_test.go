@@ -13,7 +13,7 @@ import (
 
 func openOnDisk(tb testing.TB, path string) *Dir {
 	tb.Helper()
-	dir, err := OpenDir(DirOptions{Path: path, MaxOpenFiles: 512})
+	dir, err := OpenDir(DirOptions{Path: path, maxOpenFiles: 512})
 	must(tb, err)
 	tb.Cleanup(func() { must(tb, dir.Close()) })
 	return dir

@@ -94,7 +94,7 @@ func (w *workload) start(fs *disktest.FS) {
 		call.N = w.calls
 		return w.hook(w, call)
 	})
-	options := DirOptions{Path: "data", FS: fs, MaxOpenFiles: 2}
+	options := DirOptions{Path: "data", FS: fs, maxOpenFiles: 2}
 	dir, err := OpenDir(options)
 	if err != nil {
 		dir, err = OpenDir(options)

@@ -29,10 +29,9 @@ const lockFile = ".lock"
 
 // DirOptions say where and how to open a data folder. Only Path is required.
 type DirOptions struct {
-	Path         string
-	FS           disk.FS      // nil for the operating system's
-	Logger       *slog.Logger // nil for none
-	MaxOpenFiles int          // 0 for half of what the process may open
+	Path   string
+	FS     disk.FS      // nil for the operating system's
+	Logger *slog.Logger // nil for none
 
 	CheckpointInterval     time.Duration // log.flush.offset.checkpoint.interval.ms; 0 for a minute
 	ProducerExpiry         time.Duration // producer.id.expiration.ms; 0 for a day
@@ -41,6 +40,8 @@ type DirOptions struct {
 	RetentionInterval time.Duration // log.retention.check.interval.ms; 0 for five minutes
 	CleanerBackoff    time.Duration // log.cleaner.backoff.ms; 0 for 15 seconds
 	CleanerBytes      int64         // log.cleaner.dedupe.buffer.size; 0 for 128 MiB
+
+	maxOpenFiles int // 0 for half of what the process may open
 }
 
 // Options say which log to open.
@@ -96,7 +97,7 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 	}()
 	fsys := cmp.Or(o.FS, disk.OS)
 	d := &Dir{
-		files:    disk.NewCache(fsys, o.MaxOpenFiles),
+		files:    disk.NewCache(fsys, o.maxOpenFiles),
 		logger:   cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		logs:     map[checkpoint.Partition]*Log{},
 		unopened: map[checkpoint.Partition]bool{},

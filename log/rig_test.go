@@ -124,7 +124,7 @@ func newRig(t tester, config Config) *rig {
 func (r *rig) on(fs *disktest.FS) *rig {
 	r.t.Helper()
 	next := &rig{t: r.t, fs: fs, logged: new(lines), options: r.options, epoch: r.epoch, want: slices.Clone(r.want)}
-	dir, err := OpenDir(DirOptions{Path: "data", FS: fs, MaxOpenFiles: 4, Logger: slog.New(slog.NewTextHandler(next.logged, nil))})
+	dir, err := OpenDir(DirOptions{Path: "data", FS: fs, maxOpenFiles: 4, Logger: slog.New(slog.NewTextHandler(next.logged, nil))})
 	must(r.t, err)
 	r.t.Cleanup(func() { abandon(dir) })
 	next.dir = dir

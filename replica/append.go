@@ -32,11 +32,12 @@ type AppendOptions struct {
 
 // Receipt is an append that may still have to be synced or replicated.
 type Receipt struct {
-	BaseOffset, End int64
+	BaseOffset int64
 	// LogAppendTime is the time that the broker gave the records, or -1 if they keep the producer's.
 	LogAppendTime int64
 
 	partition   *Partition
+	end         int64
 	leaderEpoch int32
 	needsSync   bool
 	needsCopies bool
@@ -136,7 +137,7 @@ func (p *Partition) appended(a log.Appended, o AppendOptions, now time.Time) Rec
 		p.advance()
 	}
 	return Receipt{
-		BaseOffset: a.BaseOffset, End: a.End, LogAppendTime: -1, partition: p, leaderEpoch: p.state.LeaderEpoch,
+		BaseOffset: a.BaseOffset, LogAppendTime: -1, partition: p, end: a.End, leaderEpoch: p.state.LeaderEpoch,
 		needsSync: a.NeedsSync, needsCopies: o.AcksAll && p.highWatermark < a.End,
 	}
 }
@@ -153,7 +154,7 @@ func (r Receipt) Done() bool { return !r.needsSync && !r.needsCopies }
 func (r Receipt) Wait(ctx context.Context) error {
 	p := r.partition
 	if r.needsSync {
-		if err := p.log.Sync(r.End); err != nil {
+		if err := p.log.Sync(r.end); err != nil {
 			return err
 		}
 	}
@@ -162,10 +163,10 @@ func (r Receipt) Wait(ctx context.Context) error {
 	}
 	return p.await(ctx, r.leaderEpoch, func() (bool, error) {
 		if r.needsSync {
-			p.tracker.Durable(r.End, time.Now())
+			p.tracker.Durable(r.end, time.Now())
 			p.advance()
 		}
-		safe := !r.needsCopies || p.highWatermark >= r.End
+		safe := !r.needsCopies || p.highWatermark >= r.end
 		if !safe && len(p.state.ISR) < p.state.MinISR {
 			return false, p.tooFewReplicas(kerr.NotEnoughReplicasAfterAppend)
 		}
