@@ -164,3 +164,18 @@ func TestDamagedLogCanBeDeleted(t *testing.T) {
 		equal(t, "files left", len(filesUnder(r.fs, "data/orders")), 0)
 	}
 }
+
+func TestVerifiedReadFindsAChangeToAnyByteOfABatch(t *testing.T) {
+	before := newRig(t, small()).fill(13)
+	clean := before.closed()
+	verified := ReadOptions{Offset: 5, Limit: math.MaxInt64, MaxBytes: 2 * plainSize, Verify: true}
+	data, _ := read(t, before.on(clean.Kill()).log, verified)
+	equal(t, "bytes of a sound log", len(data), 2*plainSize)
+	for at := range plainSize {
+		before.t = labelled{t, fmt.Sprint("byte ", at)}
+		r := before.on(edit(clean.Kill(), file(5, ".log"), flip(plainSize+at, 1)))
+		_, err := r.log.Read(verified)
+		wantError(r.t, err, kerr.KafkaStorageError)
+		equal(r.t, "damaged", r.log.Damaged(), true)
+	}
+}

@@ -21,6 +21,7 @@ type ReadOptions struct {
 	AtLeastOne bool // return the first batch even if it is larger than MaxBytes
 
 	WithAborted bool // for read_committed, whose Limit is the last stable offset
+	Verify      bool // read the batches too, so that damage in them takes the log offline
 }
 
 // Slice is what a read found.
@@ -48,6 +49,9 @@ func (l *Log) Read(o ReadOptions) (Slice, error) {
 		}
 		later := segmentEnd < limit
 		slice := cut(seg, first, stop.Start, o)
+		if o.Verify && err == nil && slice.Records.Len() > 0 {
+			err = seg.Verify(offset, first.Start+int64(slice.Records.Len()), l.EpochAt)
+		}
 		if o.WithAborted && err == nil && slice.Records.Len() > 0 {
 			var cutAt int64
 			if slice.More {

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -105,5 +106,72 @@ func TestLastKnownReplicaReportsItsLogEndAndThenThatItHasWaited(t *testing.T) {
 	})
 	if b3.hasReported(metadata.ReportEnd) {
 		t.Error("a replica that cannot be elected stands for election")
+	}
+}
+
+// rot flips a bit of the log's last value.
+func (b *testBroker) rot() {
+	const segment = "data/t-0/00000000000000000000.log"
+	content := b.disk.Files()[segment]
+	content[len(content)-2] ^= 1
+	b.disk.Tamper(segment, content)
+}
+
+func TestLeaderFindsRotInWhatAFollowerOutsideTheISRAsksFor(t *testing.T) {
+	r, b1, b2, b3 := newRig(t)
+	r.setISR(1, 2)
+	b1.produce("ab")
+	b1.replicateTo(b2)
+	b1.rot()
+	r.expect(b1.answer(b3, b3.ask(b1)).Err, kerr.KafkaStorageError)
+	r.await("the report", func() bool { return b1.hasReported(metadata.ReportDamage) })
+}
+
+func TestLeaderFindsRotThatAConsumerAsksForAgainIfAnotherCanLead(t *testing.T) {
+	r, b1, b2, b3 := newRig(t)
+	b1.produce("a")
+	b1.replicateTo(b2, b3)
+	b1.rot()
+	r.setISR(1)
+	b1.expectVisible("`") // the consumer checks the CRC
+	b1.expectVisible("`")
+	r.setISR(1, 2)
+	_, err := b1.consume()
+	r.expect(err, kerr.KafkaStorageError)
+	r.await("the report", func() bool { return b1.hasReported(metadata.ReportDamage) })
+}
+
+// restartUnreadable starts the broker on a disk that fails to list the partition's folder.
+func (b *testBroker) restartUnreadable() {
+	b.stop()
+	b.disk.SetHook(func(call disktest.Call) error {
+		if call.Op == disktest.List && strings.Contains(call.Path, "t-0") {
+			return errors.New("input/output error")
+		}
+		return nil
+	})
+	b.start()
+}
+
+func TestLastReplicaInSyncAsksToGiveWayIfItCannotOpenItsLog(t *testing.T) {
+	r, b1, _, _ := newRig(t)
+	b1.produce("a")
+	r.setISR(1)
+	if b1.restartUnreadable(); b1.hasReported(metadata.ReportUnreadable) {
+		t.Fatal("it asks though nobody could take over")
+	}
+	r.change(func(p *metadata.Partition) { p.Eligible = []int32{2} })
+	r.await("the report", func() bool { return b1.hasReported(metadata.ReportUnreadable) })
+}
+
+func TestLogThatCannotBeOpenedDoesNotPassForAnEmptyOneInAnElection(t *testing.T) {
+	r, b1, _, _ := newRig(t)
+	b1.produce("a")
+	b1.stop()
+	r.change(func(p *metadata.Partition) {
+		p.Leader, p.LeaderEpoch, p.ISR, p.LastKnown = metadata.NoBroker, 1, nil, []int32{1, 2}
+	})
+	if b1.restartUnreadable(); b1.hasReported(metadata.ReportEnd) {
+		t.Error("a shorter log could win at once")
 	}
 }

@@ -27,6 +27,7 @@ type Partition struct {
 	traffic  *traffic
 	settings atomic.Pointer[settings]
 	leads    atomic.Bool // tracker != nil, for those who only look
+	repeats  repeats
 
 	// These belong to Apply.
 	fetcher    *fetcher

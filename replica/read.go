@@ -74,6 +74,9 @@ type Fetched struct {
 
 	traffic  *traffic
 	throttle *throttle
+	verify   bool
+	repeats  *repeats // with the offset that was read, for a consumer
+	offset   int64
 }
 
 // CountAsSent adds the records to the traffic of consumers, or of a throttle. A fetch that waits reads many times,
@@ -81,6 +84,7 @@ type Fetched struct {
 func (f Fetched) CountAsSent() {
 	if f.traffic != nil {
 		f.traffic.bytesOut.Add(int64(f.Records.Len()))
+		f.repeats.sent(f.offset)
 	} else if f.throttle != nil {
 		f.throttle.spend(f.Records.Len(), time.Now())
 	}
@@ -102,7 +106,9 @@ func (p *Partition) Read(o ReadOptions) (Fetched, error) {
 	} else if o.ReadCommitted {
 		limit = fetched.LastStable
 	}
-	slice, err := p.log.Read(log.ReadOptions{Offset: o.Offset, Limit: limit, MaxBytes: o.MaxBytes, AtLeastOne: o.AtLeastOne, WithAborted: o.ReadCommitted})
+	slice, err := p.log.Read(log.ReadOptions{
+		Offset: o.Offset, Limit: limit, MaxBytes: o.MaxBytes, AtLeastOne: o.AtLeastOne, WithAborted: o.ReadCommitted, Verify: fetched.verify,
+	})
 	fetched.Records, fetched.More, fetched.Aborted = slice.Records, slice.More, slice.Aborted
 	return fetched, err
 }
@@ -132,7 +138,9 @@ func (p *Partition) admit(o ReadOptions) (Fetched, error) {
 	case o.Follower != nil:
 		p.fetchedBy(o, &fetched, bounds)
 	default:
-		fetched.traffic, fetched.Nearer = p.traffic, p.nearer(o)
+		fetched.traffic, fetched.repeats, fetched.offset, fetched.Nearer = p.traffic, &p.repeats, o.Offset, p.nearer(o)
+		// The last replica in sync serves more with one bad batch than offline.
+		fetched.verify = len(p.state.ISR) > 1 && p.repeats.suspicious(o.Offset)
 	}
 	return fetched, nil
 }
@@ -168,6 +176,7 @@ func (p *Partition) fetchedBy(o ReadOptions, fetched *Fetched, bounds log.Bounds
 		p.wakeWaiters()
 	}
 	if !slices.Contains(p.state.ISR, contact.Run.ID) {
+		fetched.verify = true // it reads old bytes, and could only refuse bad ones for ever, or copy a bad header
 		p.review(now)
 	}
 	fetched.HighWatermark = p.highWatermark

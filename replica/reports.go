@@ -118,6 +118,8 @@ func (p *Partition) report(now time.Time) metadata.Report {
 		r.Kind = metadata.ReportSetAside
 	case failed && len(state.ISR) > 1 && slices.Contains(state.ISR, self.ID):
 		r.Kind = metadata.ReportFailure
+	case failed && p.tracker != nil && p.log.ReadErr() != nil && slices.ContainsFunc(state.Eligible, p.manager.image.Load().Live):
+		r.Kind = metadata.ReportUnreadable
 	case state.Leader == metadata.NoBroker:
 		p.reportEnd(&r, damaged, now)
 	case p.tracker != nil:
@@ -134,7 +136,8 @@ func (p *Partition) report(now time.Time) metadata.Report {
 // reportEnd stands for election. The log cannot move meanwhile, since there is nobody to follow.
 func (p *Partition) reportEnd(r *metadata.Report, damaged bool, now time.Time) {
 	m := p.manager
-	if !m.live(m.self) || p.state.Unclean == "" && !slices.Contains(p.state.LastKnown, m.self.ID) {
+	unknown := !damaged && p.log.ReadErr() != nil // it may be the longest, so the election waits as for a stopped broker
+	if unknown || !m.live(m.self) || p.state.Unclean == "" && !slices.Contains(p.state.LastKnown, m.self.ID) {
 		p.leaderless = time.Time{}
 		return
 	}
@@ -142,7 +145,7 @@ func (p *Partition) reportEnd(r *metadata.Report, damaged bool, now time.Time) {
 		p.leaderless = now
 	}
 	r.End = metadata.LogEnd{Position: metadata.Position{Epoch: -1, Offset: -1}, Waited: now.Sub(p.leaderless) >= m.timing.recoveryWait}
-	if !damaged && p.log.ReadErr() == nil {
+	if !damaged {
 		r.End.Position = metadata.Position{Epoch: p.log.LastEpoch(), Offset: p.log.Bounds().End}
 	}
 	if told, ok := p.state.Ends[m.self.ID]; !ok || told != r.End {

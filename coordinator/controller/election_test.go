@@ -201,6 +201,18 @@ func TestLeaderWhoseLogTakesNoWritesGivesWayUnlessItIsTheLast(t *testing.T) {
 	w.expect("leader=2 isr=[2]")
 }
 
+func TestLastReplicaInSyncGivesWayToALiveEligibleOneIfItCannotRead(t *testing.T) {
+	w := worldWithPartition(t, 2, 1, 2)
+	w.fence(2)
+	w.hear(w.report(1, metadata.ReportUnreadable))
+	w.expect("leader=1 isr=[1] eligible=[2]")
+	w.must(func(d *metadata.Draft) error { return Unfence(d, w.run(2)) })
+	w.hear(w.report(1, metadata.ReportUnreadable))
+	w.expect("leader=2 isr=[2] last-known=[1]")
+	w.hear(w.report(2, metadata.ReportUnreadable))
+	w.expect("leader=2 isr=[2] last-known=[1]")
+}
+
 func TestDelayedChangeToTheISRIsDropped(t *testing.T) {
 	for name, meanwhile := range map[string]func(*world){
 		"the follower came back on an empty disk": func(w *world) { w.restartWiped(3) },

@@ -35,6 +35,11 @@ func Hear(d *metadata.Draft, r metadata.Report) {
 		if len(p.ISR) > 1 {
 			leaveISR(&p, from)
 		}
+	case metadata.ReportUnreadable:
+		// No follower can catch up with it. Were it to stay eligible, two such replicas would take turns for ever.
+		if p.Leader == from && slices.ContainsFunc(p.Eligible, d.Live) {
+			p.ISR, p.LastKnown = without(p.ISR, from), with(p.LastKnown, from)
+		}
 	case metadata.ReportCompacted:
 		if p.LeaderEpoch == r.LeaderEpoch && !slices.Contains(p.Damaged, from) {
 			p.Compacted = withEntry(p.Compacted, from, r.End.Offset)

@@ -117,11 +117,12 @@ type ReportKind int
 
 // The kinds of report.
 const (
-	ReportISR       ReportKind = iota + 1 // the leader wants another ISR
-	ReportEnd                             // there is no leader, and this is how long the log is
-	ReportDamage                          // the log is damaged or missing
-	ReportSetAside                        // the damaged log has made way for an empty one
-	ReportFailure                         // the log takes no more writes
-	ReportCompacted                       // the log is compacted up to an offset
-	ReportDeleted                         // DeleteRecords has moved the log's start
+	ReportISR        ReportKind = iota + 1 // the leader wants another ISR
+	ReportEnd                              // there is no leader, and this is how long the log is
+	ReportDamage                           // the log is damaged or missing
+	ReportSetAside                         // the damaged log has made way for an empty one
+	ReportFailure                          // the log takes no more writes
+	ReportCompacted                        // the log is compacted up to an offset
+	ReportDeleted                          // DeleteRecords has moved the log's start
+	ReportUnreadable                       // the last replica in sync could not open its log, which may be whole
 )

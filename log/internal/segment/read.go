@@ -68,6 +68,24 @@ func (s *Segment) Batches(offset int64) iter.Seq2[batch.Batch, error] {
 	return s.batches(offset, func(header batch.Batch) bool { return header.LastOffset() >= offset })
 }
 
+// Verify checks the batches from the one that holds offset up to a position: their headers, their CRCs, and their
+// leader epochs, which no CRC covers. epochAt is negative where it does not know.
+func (s *Segment) Verify(offset, position int64, epochAt func(offset int64) int32) error {
+	scan, err := s.scanNear(offset, longWindow)
+	if err != nil {
+		return err
+	}
+	defer scan.close()
+	for scan.span.End < position && scan.next() && scan.verify() {
+		h := scan.header()
+		if epoch := epochAt(h.LastOffset()); epoch >= 0 && epoch != h.LeaderEpoch() {
+			scan.fail("a batch of leader epoch %d claims epoch %d", epoch, h.LeaderEpoch())
+			break
+		}
+	}
+	return scan.err
+}
+
 // Headers yields the header of every batch, and all of a control batch, with its CRC checked. Each is valid until the
 // next.
 func (s *Segment) Headers() iter.Seq2[batch.Batch, error] {
