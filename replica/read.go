@@ -140,7 +140,7 @@ func (p *Partition) admit(o ReadOptions) (Fetched, error) {
 	default:
 		fetched.traffic, fetched.repeats, fetched.offset, fetched.Nearer = p.traffic, &p.repeats, o.Offset, p.nearer(o)
 		// The last replica in sync serves more with one bad batch than offline.
-		fetched.verify = len(p.state.ISR) > 1 && p.repeats.suspicious(o.Offset)
+		fetched.verify = len(p.state.ISR) > 1 && p.repeats.suspicious(o.Offset, time.Now())
 	}
 	return fetched, nil
 }

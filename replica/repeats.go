@@ -5,21 +5,36 @@ import (
 	"time"
 )
 
-// repeats notices a consumer that asks again for what was just sent, as one does that cannot get past a bad CRC.
-// Fetches send bytes without reading them, so the broker has no other sign that they have rotted.
+const (
+	repeatCheckInterval = time.Second      // consumers that keep up with a log repeat each other all the time
+	repeatMemory        = 10 * time.Second // after that, whoever was furthest behind may have moved on
+)
+
+// repeats notices a consumer that asks again for what it was sent, as one does that cannot get past a bad CRC.
+// Fetches send bytes without reading them, so the broker has no other sign that they have rotted. Such a consumer
+// soon is the furthest behind, so only the lowest offset is kept.
 type repeats struct {
-	afterLast atomic.Int64 // one more than the offset that was sent last
-	checkedIn int64        // a second, under the partition's lock
+	afterLowest atomic.Int64 // one more than the lowest offset sent since the last check; 0 for none
+
+	// These are under the partition's lock.
+	checked, forgotten time.Time
 }
 
-func (r *repeats) sent(offset int64) { r.afterLast.Store(offset + 1) }
-
-// suspicious says yes once a second at most, since consumers that keep up with a log repeat each other all the time.
-func (r *repeats) suspicious(offset int64) bool {
-	if r.afterLast.Load() != offset+1 {
-		return false
+func (r *repeats) sent(offset int64) {
+	if after := r.afterLowest.Load(); after == 0 || offset+1 < after {
+		r.afterLowest.Store(offset + 1)
 	}
-	last := r.checkedIn
-	r.checkedIn = time.Now().Unix()
-	return r.checkedIn != last
+}
+
+// suspicious reports whether a read from offset should be checked.
+func (r *repeats) suspicious(offset int64, now time.Time) bool {
+	check := r.afterLowest.Load() == offset+1 && now.Sub(r.checked) >= repeatCheckInterval
+	if check {
+		r.checked = now
+	}
+	if check || now.Sub(r.forgotten) >= repeatMemory {
+		r.forgotten = now
+		r.afterLowest.Store(0)
+	}
+	return check
 }
