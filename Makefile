@@ -29,7 +29,7 @@ endif
 
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 .PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
-.PHONY: lint-javascript matrix dist test-install test-volume
+.PHONY: lint-javascript matrix dist test-install test-volume test-chaos chaos
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -49,7 +49,7 @@ cross:
 	GOOS=darwin GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false' ./...
 	GOOS=windows GOARCH=amd64 go build -gcflags='all=-N -l -dwarf=false' ./...
 
-test: test-go test-compat parity
+test: test-go test-compat parity test-chaos
 
 test-go:
 	@$(INSTALL) cc
@@ -58,15 +58,21 @@ test-go:
 
 test-compat: tools
 	@$(INSTALL) chromedriver
-	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -v /parity$$) ./internal/metadata/zookeeper $(ARGS)
+	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -Ev '/(parity|chaos)$$') ./internal/metadata/zookeeper $(ARGS)
 
 # Its scenarios mostly wait for Kafka, so more of them run at once than there are cores.
 parity: tools
 	cd compat-tests/parity && $(COMPAT_TEST) -tags compat -parallel 8 $(ARGS)
 
+test-chaos: tools
+	cd compat-tests/chaos && $(COMPAT_TEST) -tags compat $(ARGS)
+
+chaos: tools
+	cd compat-tests/chaos && $(COMPAT_TEST) -tags compat -v -timeout 0 -seeds 20 -length 3m $(ARGS)
+
 test-full: test lint cross test-tools test-cluster test-zookeeper test-readme test-image compat-kafka
 test-full: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites
-test-full: matrix test-volume test-install
+test-full: matrix test-volume test-install chaos
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)

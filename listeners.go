@@ -56,7 +56,8 @@ func (b *broker) listen() error {
 // dialAs has this broker show others what its own inter-broker listener demands. One that is alone needs no login.
 func (b *broker) dialAs(security *auth.Listener) error {
 	login, err := security.PeerLogin()
-	if b.dialer = (peer.Dialer{TLS: security.PeerTLS(), Login: login}); len(b.cluster.nodes) == 1 && config.ZooKeeper.Of(b.settings) == "" {
+	b.dialer = peer.Dialer{Self: int32(b.id), TLS: security.PeerTLS(), Login: login}
+	if len(b.cluster.nodes) == 1 && config.ZooKeeper.Of(b.settings) == "" {
 		return nil
 	}
 	return err

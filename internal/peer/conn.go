@@ -35,7 +35,7 @@ type Conn struct {
 	socket    net.Conn
 	tcp       net.Conn // below TLS, whose own Close may wait
 	clusterID string
-	id        int32
+	id, self  int32
 	timeout   time.Duration
 	detach    func() bool
 
@@ -50,6 +50,7 @@ type Conn struct {
 
 // Dialer is how this broker gets into the inter-broker listener of others. The zero value is for PLAINTEXT.
 type Dialer struct {
+	Self  int32 // this broker's id
 	TLS   func(host string) *tls.Config
 	Login sasl.Mechanism
 }
@@ -71,7 +72,7 @@ func (d Dialer) dial(ctx, lifetime context.Context, image *metadata.Image, id in
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{socket: socket, tcp: socket, clusterID: image.Cluster.ID, id: id, timeout: timeout, login: d.Login}
+	c := &Conn{socket: socket, tcp: socket, clusterID: image.Cluster.ID, id: id, self: d.Self, timeout: timeout, login: d.Login}
 	if d.TLS != nil {
 		c.socket = tls.Client(socket, d.TLS(host))
 	}
@@ -101,10 +102,11 @@ func (c *Conn) releaseResponse() {
 	}
 }
 
-// Revision asks which revision of the metadata the broker serves.
+// Revision asks which revision of the metadata the broker serves. It is every connection's first request, and names
+// the caller for whoever watches the network.
 func (c *Conn) Revision() (int64, error) {
 	req := kmsg.NewPtrApiVersionsRequest()
-	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = 5, "klamm", "1"
+	req.Version, req.ClientSoftwareName, req.ClientSoftwareVersion = 5, fmt.Sprint(ClientID, "-", c.self), "1"
 	req.ClusterID, req.NodeID = &c.clusterID, c.id
 	resp := req.ResponseKind().(*kmsg.ApiVersionsResponse)
 	if err := c.call(req, resp, 0, smallResponse); err != nil {

@@ -135,6 +135,9 @@ func (p *Process) Exited() <-chan struct{} { return p.exited }
 // Signal sends a signal to the process, and not to its children.
 func (p *Process) Signal(signal os.Signal) error { return p.cmd.Process.Signal(signal) }
 
+// ID returns the process's id.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
 // String returns the command line.
 func (p *Process) String() string { return p.cmd.String() }
 

@@ -1,0 +1,8 @@
+//go:build compat && !linux
+
+package harness
+
+import "errors"
+
+// FillDisk needs Linux.
+func (*Broker) FillDisk() error { return errors.ErrUnsupported }
