@@ -64,6 +64,9 @@ func (c *Client) Consume(ctx context.Context, o Consumption, show func(*kgo.Reco
 			}
 			err = r.take(consumer, record, show)
 		}
+		if err == nil && o.ToEnd && fetches.NumRecords() == 0 {
+			c.passHidden(ctx, r)
+		}
 	}
 	if o.Group != "" {
 		committing, cancel := c.bounded(context.WithoutCancel(ctx))
@@ -81,8 +84,8 @@ type reading struct {
 	firsts, ends map[int32]int64
 
 	mu sync.Mutex
-	// unread has the partitions that are short of their ends. In a group, it is nil until they are assigned.
-	unread map[int32]bool
+	// unread has the next offset of each partition that is short of its end. In a group, it is nil until they are assigned.
+	unread map[int32]int64
 }
 
 func (c *Client) plan(ctx context.Context, r *reading) (starts map[int32]int64, err error) {
@@ -125,20 +128,28 @@ func (c *Client) awaitTopic(ctx context.Context, topic string) {
 func (r *reading) begin(starts map[int32]int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.unread = map[int32]bool{}
+	r.unread = map[int32]int64{}
 	for partition, start := range starts {
 		if max(start, r.firsts[partition]) < r.ends[partition] {
-			r.unread[partition] = true
+			r.unread[partition] = start
 		}
+	}
+}
+
+// reach notes that a partition has nothing more to show below an offset.
+func (r *reading) reach(partition int32, next int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if next >= r.ends[partition] {
+		delete(r.unread, partition)
+	} else if _, unread := r.unread[partition]; unread {
+		r.unread[partition] = next
 	}
 }
 
 func (r *reading) options(starts map[int32]int64) []kgo.Opt {
 	// A marker may be the last thing in a log, and so the only sign of its end.
-	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxWait(time.Second)}
-	if r.Committed {
-		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	}
+	options := []kgo.Opt{kgo.KeepControlRecords(), kgo.FetchMaxWait(time.Second), kgo.FetchIsolationLevel(r.isolation())}
 	if r.Group == "" {
 		offsets := map[int32]kgo.Offset{}
 		for partition, start := range starts {
@@ -166,6 +177,13 @@ func (r *reading) options(starts map[int32]int64) []kgo.Opt {
 		}))
 }
 
+func (r *reading) isolation() kgo.IsolationLevel {
+	if r.Committed {
+		return kgo.ReadCommitted()
+	}
+	return kgo.ReadUncommitted()
+}
+
 func (r *reading) done() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -173,11 +191,9 @@ func (r *reading) done() bool {
 }
 
 func (r *reading) take(consumer *kgo.Client, record *kgo.Record, show func(*kgo.Record) error) error {
-	if end := r.ends[record.Partition]; r.ToEnd && record.Offset+1 >= end {
-		r.mu.Lock()
-		delete(r.unread, record.Partition)
-		r.mu.Unlock()
-		if record.Offset >= end {
+	if r.ToEnd {
+		r.reach(record.Partition, record.Offset+1)
+		if record.Offset >= r.ends[record.Partition] {
 			return nil
 		}
 	}
