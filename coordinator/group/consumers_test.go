@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/consumer"
@@ -120,6 +121,33 @@ func TestSessionIsTheGroupsOwnAndBeginsAfreshAfterALoad(t *testing.T) {
 		f.wantShares("a:1")
 		pass(time.Second)
 		f.wantShares("")
+	})
+}
+
+func TestMembersThatAreTooManyForOneBatchStillTimeOut(t *testing.T) {
+	run(t, with(), func(f *fixture) {
+		f.log.set(faults{maxBytes: 1 << 20})
+		for i := range 400 {
+			f.beat(entering(fmt.Sprintf("%01000d", i)))
+		}
+		f.reload()
+		pass(consumerSession + time.Second)
+		d, err := f.DescribeConsumers(f.t.Context(), "g")
+		if f.want(err, nil); len(d.Members) > 0 {
+			f.t.Fatalf("%d members have outlived their sessions", len(d.Members))
+		}
+	})
+}
+
+func TestClassicMemberCannotChooseAnIDThatWouldMakeTheLogUnreadable(t *testing.T) {
+	run(t, with(), func(f *fixture) {
+		f.beat(entering("a", "t"))
+		req := subscriber(strings.Repeat("x", maxStringBytes+1), session)
+		req.Protocols[0].Metadata = kbin.AppendNullableBytes(req.Protocols[0].Metadata, nil)
+		refusal := f.join("g", req).Err
+		f.reload()
+		f.wantShares("a:100")
+		f.want(refusal, kerr.UnknownMemberID)
 	})
 }
 

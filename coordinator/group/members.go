@@ -77,6 +77,9 @@ func (c *Coordinator) checkJoin(groupID string, req JoinRequest) error {
 	if groupID == "" || len(groupID) > maxStringBytes {
 		return kerr.InvalidGroupID
 	}
+	if len(req.MemberID) > maxStringBytes { // a group of the consumer protocol would take it, and store it in a key
+		return kerr.UnknownMemberID
+	}
 	if req.SessionTimeout < c.config.MinSessionTimeout || req.SessionTimeout > c.config.MaxSessionTimeout {
 		return kerr.InvalidSessionTimeout
 	}

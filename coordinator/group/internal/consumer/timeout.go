@@ -7,21 +7,28 @@ import (
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 )
 
+// maxRemovalBytes keeps the tombstones of one Tick well within a batch. After a load, all sessions end at once.
+const maxRemovalBytes = 256 << 10
+
 // Deadline returns when Tick is next due, or the zero time. Heartbeats do not move it, so a Tick may find nothing to do.
 func (g *Group) Deadline() time.Time { return g.wake }
 
-// Tick removes the members whose time is up.
+// Tick removes the members whose time is up. If they are too many for one batch, it is due again at once.
 func (g *Group) Tick(env Env) {
+	const tombstones, tombstoneBytes = 3, 20 // for each member; besides the ids
 	g.wake = time.Time{}
+	room := maxRemovalBytes
 	for _, m := range g.sorted() {
-		switch {
-		case env.Now.Before(m.deadline()):
+		if env.Now.Before(m.deadline()) || room <= 0 {
 			g.wakeBy(m.deadline())
-		case env.Now.Before(m.expires):
-			g.remove(m, classic.Cause{Reason: "a member did not rebalance in time"})
-		default:
-			g.remove(m, classic.Cause{Reason: "a member's session timed out"})
+			continue
 		}
+		reason := "a member's session timed out"
+		if env.Now.Before(m.expires) {
+			reason = "a member did not rebalance in time"
+		}
+		g.remove(m, classic.Cause{Reason: reason})
+		room -= tombstones * (tombstoneBytes + len(g.id) + len(m.id))
 	}
 	g.refresh(env)
 }
