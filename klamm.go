@@ -1,7 +1,7 @@
 // Package klamm runs a Kafka broker, or a cluster of them, inside a Go program.
 //
-// This is the only place where the broker's parts are wired together. It and the klamm command are what programs
-// should use; the other packages are the broker's layers.
+// This is the only place where the broker's parts are wired together. Programs should use only this package and
+// klammtest; the others are the broker's layers.
 package klamm
 
 import (

@@ -41,15 +41,15 @@ var (
 	RecoveryWait = broker("klamm.election.wait.ms", intMillis(0), "3000",
 		"How long an election by the longest log waits for replicas that are away.")
 	AutoRebalance     = broker("auto.leader.rebalance.enable", boolean, "true", "Whether leadership returns to each partition's first replica.")
-	RebalanceInterval = broker("leader.imbalance.check.interval.seconds", duration(Long, time.Second, 1), "300", "How often it does.")
+	RebalanceInterval = broker("leader.imbalance.check.interval.seconds", duration(Long, time.Second, 1), "300", "How often leadership returns to the first replicas.")
 )
 
 // Followers.
 var (
 	ReplicaLag           = broker("replica.lag.time.max.ms", millis(1), "30000", "How long a follower may be behind and stay in the ISR.")
 	ReplicaFetchWait     = broker("replica.fetch.wait.max.ms", intMillis(1), "500", "How long a follower's fetch waits for records.")
-	ReplicaFetchBytes    = broker("replica.fetch.max.bytes", int32From(0), "1048576", "The most bytes that it asks of one partition, apart from the first batch.")
-	ReplicaResponseBytes = broker("replica.fetch.response.max.bytes", int32From(0), "10485760", "The most bytes that it asks of all together.")
+	ReplicaFetchBytes    = broker("replica.fetch.max.bytes", int32From(0), "1048576", "The most bytes that a follower asks of one partition, apart from the first batch.")
+	ReplicaResponseBytes = broker("replica.fetch.response.max.bytes", int32From(0), "10485760", "The most bytes that a follower asks of all partitions together.")
 	WatermarkInterval    = broker("replica.high.watermark.checkpoint.interval.ms", millis(1), "5000", "How often high watermarks are saved.")
 	ReplicaSelector      = broker("replica.selector.class", oneOf(RackAware, ""), unset,
 		"Set to "+RackAware+", it sends consumers to a follower in their client.rack.")
@@ -113,7 +113,7 @@ var (
 	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. On ZooKeeper the default is Kafka's, 3000.")
 	GroupMaxSize      = broker("group.max.size", intFrom(1), "2147483647", "The most members in one group.")
 	MaxGroups         = broker("klamm.groups.max", longFrom(1), "200000", "The most groups that one broker coordinates.")
-	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "268435456", "The most memory for their members and offsets.")
+	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "268435456", "The most memory for the members and offsets of one broker's groups.")
 
 	OffsetRetention         = broker("offsets.retention.minutes", duration(Int, time.Minute, 1), "10080", "How long offsets that nobody uses are kept.")
 	OffsetRetentionInterval = broker("offsets.retention.check.interval.ms", millis(1), "600000", "How often expired offsets are looked for.")

@@ -17,7 +17,7 @@ var (
 
 var (
 	quotaWindows = broker("quota.window.num", intFrom(1), "11", "A client that has rested may use its quota for one fewer than so many windows at once, and at least for one.")
-	quotaWindow  = broker("quota.window.size.seconds", duration(Int, time.Second, 1), "1", "The length of such a window.")
+	quotaWindow  = broker("quota.window.size.seconds", duration(Int, time.Second, 1), "1", "The length of each of the quota.window.num windows.")
 )
 
 // QuotaBurst is how much time's worth of its quota a client may use at once.

@@ -36,16 +36,16 @@ var (
 	KeyStore = StoreSettings{
 		broker("ssl.keystore.type", storeType, "JKS", "The key store's format. As in Java, JKS and PKCS12 each read both."),
 		broker("ssl.keystore.location", text, unset, "The file with the broker's key and certificates. It is read again when it changes."),
-		broker("ssl.keystore.password", secret, unset, "Its password."),
+		broker("ssl.keystore.password", secret, unset, "The key store's password."),
 	}
 	KeyPassword = broker("ssl.key.password", secret, unset, "The password of the key itself, if that is another, or if a PEM key is encrypted.")
 	KeyText     = broker("ssl.keystore.key", secret, unset, "The key as PEM text, in place of a file.")
-	ChainText   = broker("ssl.keystore.certificate.chain", secret, unset, "Its certificates as PEM text.")
+	ChainText   = broker("ssl.keystore.certificate.chain", secret, unset, "The certificates for ssl.keystore.key, as PEM text.")
 	TrustStore  = StoreSettings{
 		broker("ssl.truststore.type", storeType, "JKS", "The trust store's format."),
 		broker("ssl.truststore.location", text, unset,
 			"The file with the authorities that vouch for clients and other brokers; by default the system's. It is read again when it changes."),
-		broker("ssl.truststore.password", secret, unset, "Its password."),
+		broker("ssl.truststore.password", secret, unset, "The trust store's password."),
 	}
 	TrustText = broker("ssl.truststore.certificates", secret, unset, "The authorities as PEM text, in place of a file.")
 
@@ -72,7 +72,7 @@ var (
 	HandshakeTimeout = broker("klamm.handshake.timeout.ms", intMillis(1), "10000", "How long a new connection has for TLS and its login.")
 
 	KeySetURL     = broker("sasl.oauthbearer.jwks.endpoint.url", text, unset, "Where the keys that sign tokens are: an https, http or file URL.")
-	KeySetRefresh = broker("sasl.oauthbearer.jwks.endpoint.refresh.ms", millis(1), "3600000", "How long they are kept before they are read again.")
+	KeySetRefresh = broker("sasl.oauthbearer.jwks.endpoint.refresh.ms", millis(1), "3600000", "How long the keys that sign tokens are kept before they are read again.")
 	TokenAudience = broker("sasl.oauthbearer.expected.audience", listOf(text), "", "A token must be for one of these. If there is none, it must be for nobody in particular.")
 	TokenIssuer   = broker("sasl.oauthbearer.expected.issuer", text, unset, "Who must have issued a token.")
 	TokenSubject  = broker("sasl.oauthbearer.sub.claim.name", text, "sub", "The claim that names the user.")

@@ -71,11 +71,11 @@ var metrics = []metric{
 		series{[]string{"topic", "partition", "follower"}, followerLags}},
 	{"klamm_isr_shrinks_total", counter, "Times that the ISR of a partition which the broker leads has lost a replica.",
 		perBroker(func(s *snapshot) int64 { return s.events.ISRShrinks })},
-	{"klamm_isr_expansions_total", counter, "Times that it has gained one.",
+	{"klamm_isr_expansions_total", counter, "Times that the ISR of a partition which the broker leads has gained a replica.",
 		perBroker(func(s *snapshot) int64 { return s.events.ISRExpansions })},
 	{"klamm_elections_total", counter, "Elections that the broker has won, those at its start included.",
 		perBroker(func(s *snapshot) int64 { return s.events.Elections })},
-	{"klamm_elections_unclean_total", counter, "Those of them that may have lost committed records.",
+	{"klamm_elections_unclean_total", counter, "Elections that the broker has won, and that may have lost committed records.",
 		perBroker(func(s *snapshot) int64 { return s.events.UncleanElections })},
 
 	{"klamm_cluster_brokers", gauge, "Live brokers.",
@@ -102,7 +102,7 @@ var metrics = []metric{
 		perBroker(func(s *snapshot) int64 { return s.transactions.Committed })},
 	{"klamm_transactions_aborted_total", counter, "Transactions aborted.",
 		perBroker(func(s *snapshot) int64 { return s.transactions.Aborted })},
-	{"klamm_transactions_timed_out_total", counter, "Those of them that were open for longer than their timeout.",
+	{"klamm_transactions_timed_out_total", counter, "Transactions aborted for being open for longer than their timeout.",
 		perBroker(func(s *snapshot) int64 { return s.transactions.TimedOut })},
 
 	{"klamm_group_committed_offset", gauge, "The offset that the group last committed.",
