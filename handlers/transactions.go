@@ -41,13 +41,18 @@ func (h *Handlers) addPartitionsToTxn(ctx context.Context, _ *wire.Call, req *km
 // addToTransaction adds all of the partitions or none.
 func (h *Handlers) addToTransaction(ctx context.Context, version int16, asked kmsg.AddPartitionsToTxnRequestTransaction) kmsg.AddPartitionsToTxnResponseTransaction {
 	image := h.cluster.Image()
-	var partitions, unknown []metadata.TopicPartition
+	var partitions []metadata.TopicPartition
+	refused := map[metadata.TopicPartition]error{}
 	for _, t := range asked.Topics {
 		topic := image.Topic(t.Topic)
 		for _, index := range t.Partitions {
 			tp := metadata.TopicPartition{Topic: t.Topic, Partition: index}
-			if partitions = append(partitions, tp); topic == nil || topic.Partition(index) == nil {
-				unknown = append(unknown, tp)
+			partitions = append(partitions, tp)
+			switch {
+			case version < 4 && metadata.Internal(t.Topic): // a producer adds its group's partition with AddOffsetsToTxn
+				refused[tp] = kerr.TopicAuthorizationFailed
+			case topic == nil || topic.Partition(index) == nil:
+				refused[tp] = kerr.UnknownTopicOrPartition
 			}
 		}
 	}
@@ -55,8 +60,8 @@ func (h *Handlers) addToTransaction(ctx context.Context, version int16, asked km
 		TransactionalID: asked.TransactionalID, ProducerID: asked.ProducerID, ProducerEpoch: asked.ProducerEpoch,
 		Partitions: metadata.PartitionSet{}.With(partitions...), VerifyOnly: asked.VerifyOnly,
 	}
-	missing, held, err := metadata.PartitionSet{}.With(unknown...), metadata.PartitionSet{}, error(kerr.OperationNotAttempted)
-	if len(missing) == 0 {
+	held, err := metadata.PartitionSet{}, error(kerr.OperationNotAttempted)
+	if len(refused) == 0 {
 		held, err = h.transactions.Add(ctx, a, version >= 4)
 	}
 
@@ -65,8 +70,8 @@ func (h *Handlers) addToTransaction(ctx context.Context, version int16, asked km
 		topic := kmsg.AddPartitionsToTxnResponseTransactionTopic{Topic: t.Topic}
 		for _, index := range t.Partitions {
 			code := fencedFor(version >= 2, err)
-			if tp := (metadata.TopicPartition{Topic: t.Topic, Partition: index}); missing.Has(tp) {
-				code = kerr.UnknownTopicOrPartition.Code
+			if tp := (metadata.TopicPartition{Topic: t.Topic, Partition: index}); refused[tp] != nil {
+				code = errcode.Of(refused[tp])
 			} else if err == nil && !held.Has(tp) {
 				code = kerr.TransactionAbortable.Code
 			}

@@ -152,6 +152,19 @@ func TestATransactionEndsThoughOneOfItsTopicsIsDeleted(t *testing.T) {
 	p.awaitState("CompleteCommit")
 }
 
+func TestATransactionEndsThoughItNamesTheCoordinatorsOwnTopic(t *testing.T) {
+	p := newTransactor(t, transactionCluster(t, 1), true, time.Minute)
+	req := &kmsg.AddPartitionsToTxnRequest{Version: 5, Transactions: []kmsg.AddPartitionsToTxnRequestTransaction{{
+		TransactionalID: "x", ProducerID: p.id, ProducerEpoch: p.epoch,
+		Topics: []kmsg.AddPartitionsToTxnRequestTransactionTopic{{Topic: metadata.TransactionsTopic, Partitions: []int32{0}}},
+	}}}
+	expectCode(t, askLeader(p, metadata.TransactionsTopic, req, func(r *kmsg.AddPartitionsToTxnResponse) int16 {
+		return r.Transactions[0].Topics[0].Partitions[0].ErrorCode
+	}), nil)
+	expectCode(t, p.end(true), nil)
+	p.awaitState("CompleteCommit")
+}
+
 func TestAWriteThatWaitedForTheLastTransactionsMarkerIsNotFatal(t *testing.T) {
 	p := stuckCommit(t, 1, 4)
 	p.awaitCommitted("u", "…")

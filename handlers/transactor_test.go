@@ -140,7 +140,10 @@ func (p *transactor) sendOffset(offset int64) int16 {
 func (p *transactor) writeOffset(offset int64) {
 	p.t.Helper()
 	leaderOf(p.t, p.cluster, metadata.OffsetsTopic)
-	p.add(metadata.OffsetsTopic)
+	if !p.newer {
+		req := &kmsg.AddOffsetsToTxnRequest{Version: 3, TransactionalID: "x", ProducerID: p.id, ProducerEpoch: p.epoch, Group: "g"}
+		expectCode(p.t, askLeader(p, metadata.TransactionsTopic, req, func(r *kmsg.AddOffsetsToTxnResponse) int16 { return r.ErrorCode }), nil)
+	}
 	expectCode(p.t, p.sendOffset(offset), nil)
 }
 

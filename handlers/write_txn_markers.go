@@ -52,8 +52,8 @@ func (h *Handlers) writeMarker(ctx context.Context, topic string, index int32, m
 	case err != nil:
 	case m.ProducerID < 0 || m.ProducerEpoch < 0:
 		err = errcode.New(kerr.InvalidRequest, "a marker needs a producer")
-	case topic == metadata.TransactionsTopic:
-		err = kerr.InvalidTopicException
+	case topic == metadata.TransactionsTopic: // nothing is open there, and a refusal would keep the transaction from ending
+		return func() error { return nil }
 	case topic == metadata.OffsetsTopic:
 		outcome := h.groups.EndTransaction(ctx, index, m, epochPerTransaction)
 		return func() error {

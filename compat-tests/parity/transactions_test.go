@@ -200,6 +200,10 @@ func TestAddPartitionsToTxn(t *testing.T) {
 			}
 			s.send(p.add(orders, 1, 3, -1))
 			s.send(p.add(s.missing(), 0))
+			if v < 4 {
+				s.send(p.add(topic{name: "__transaction_state"}, 0, 50))
+				s.send(p.add(topic{name: "__consumer_offsets"}, 0))
+			}
 			s.send(p.verify(orders, 0, 1))
 			s.send(p.verify(orders, 0, 3))
 			s.send(describeTransactions(p.id))
