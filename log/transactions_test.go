@@ -129,7 +129,7 @@ func TestStaleMarkersAreRefusedAndRepeatsAreHarmless(t *testing.T) {
 		"older epoch":                  {5, 4, 3, true, false, kerr.InvalidProducerEpoch},
 		"older epoch, none open":       {5, 4, 3, false, true, kerr.InvalidProducerEpoch},
 		"older coordinator":            {5, 6, 2, true, false, kerr.TransactionCoordinatorFenced},
-		"administrator":                {5, 5, -1, true, false, nil},
+		"no coordinator":               {5, 5, -1, true, false, kerr.TransactionCoordinatorFenced},
 		"same epoch":                   {5, 5, 3, true, false, nil},
 		"of the transaction before":    {5, 5, 3, true, true, kerr.InvalidProducerEpoch},
 		"honest repeat":                {5, 5, 3, false, true, nil},
@@ -328,7 +328,7 @@ func TestTruncationFindsTheStartOfALongTransaction(t *testing.T) {
 func TestTruncationReopensWhatAProducerEndedBeforeItExpired(t *testing.T) {
 	r := newRig(t, small())
 	must(t, r.mark(batch.Marker{ProducerID: 1, CoordinatorEpoch: 4}, AppendOptions{}))
-	must(t, r.segment(0).mark(batch.Marker{ProducerID: 1, CoordinatorEpoch: -1}, AppendOptions{}))
+	must(t, r.segment(0).mark(batch.Marker{ProducerID: 1, CoordinatorEpoch: 4}, AppendOptions{}))
 	r.send(1, "a=1").segment(0).commits(1).expire().send(1, "b=1").truncate(3)
 	equal(t, "producer", r.producer(1), Producer{ID: 1, CoordinatorEpoch: 4, TransactionStart: 2})
 }

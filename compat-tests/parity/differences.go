@@ -183,13 +183,6 @@ var differences = []difference{
 		why:   "That transaction can no longer move it",
 		shows: []string{`OffsetFetch.*.{ErrorCode: 88 -> 0,Offset: -1 -> 3,LeaderEpoch: -1 -> 3,Metadata: "" -> "note"}`},
 	},
-	{
-		name:  "administrators-markers",
-		kafka: "Fences a marker with coordinator epoch -1, once the producer has had another",
-		klamm: "Writes it",
-		why:   "An operator who aborts a hanging transaction has no such epoch (KIP-664)",
-		shows: []string{"WriteTxnMarkers.*.ErrorCode: 52 -> 0"},
-	},
 
 	// Settings.
 	{

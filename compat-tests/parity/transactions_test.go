@@ -426,7 +426,7 @@ func TestWriteTxnMarkers(t *testing.T) {
 	s.send(committedOnly(fetch(orders, 0, 0, 1)))
 	p := s.transactor("hanging")
 	s.send(p.marker(orders, false, 0, 0))
-	s.differing("administrators-markers").send(p.marker(orders, false, -1, 0))
+	s.send(p.marker(orders, false, -1, 0))
 }
 
 func TestListAndDescribeTransactions(t *testing.T) {

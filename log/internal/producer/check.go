@@ -109,7 +109,7 @@ func (t *Table) CheckMarker(m batch.Marker, epochPerTransaction bool) error {
 	case epochPerTransaction && state.openIn(m.ProducerEpoch) && m.ProducerEpoch != math.MaxInt16:
 		return errcode.New(kerr.InvalidProducerEpoch,
 			"a marker for producer %d has epoch %d, and must be above that of its open transaction", m.ProducerID, m.ProducerEpoch)
-	case m.CoordinatorEpoch < state.CoordinatorEpoch && m.CoordinatorEpoch != None: // an administrator has no epoch
+	case m.CoordinatorEpoch < state.CoordinatorEpoch:
 		return errcode.New(kerr.TransactionCoordinatorFenced,
 			"a marker for producer %d has coordinator epoch %d, and an earlier one had %d", m.ProducerID, m.CoordinatorEpoch, state.CoordinatorEpoch)
 	}
