@@ -127,6 +127,29 @@ func TestLeaderFindsRotInWhatAFollowerOutsideTheISRAsksFor(t *testing.T) {
 	r.await("the report", func() bool { return b1.hasReported(metadata.ReportDamage) })
 }
 
+func TestFollowerInTheISRNeverCopiesAnOffsetThatHasRotted(t *testing.T) {
+	t.Run("the leader checks the first records of its epoch", func(t *testing.T) {
+		r, b1, b2, _ := newRig(t)
+		b1.produce("abc")
+		const segment = "data/t-0/00000000000000000000.log"
+		content := b1.disk.Files()[segment]
+		batch.Batch(content[len(content)/3:]).SetBaseOffset(2) // that of the second batch
+		b1.disk.Tamper(segment, content)
+		r.expect(b1.answer(b2, b2.ask(b1)).Err, kerr.KafkaStorageError)
+	})
+	t.Run("the follower checks the later ones", func(t *testing.T) {
+		r, b1, b2, _ := newRig(t)
+		b1.produce("a")
+		b1.replicateTo(b2)
+		b1.produce("b")
+		asked := b2.ask(b1)
+		answer := b1.answer(b2, asked)
+		batch.Batch(answer.Records).SetBaseOffset(2)
+		r.expect(b2.replica().take(asked, answer, time.Now()), kerr.CorruptMessage)
+		b2.expectLog("a")
+	})
+}
+
 func TestLeaderFindsRotThatAConsumerAsksForAgainIfAnotherCanLead(t *testing.T) {
 	r, b1, b2, b3 := newRig(t)
 	b1.produce("a")

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/log"
 )
@@ -37,7 +38,7 @@ func (p *Partition) take(asked peer.Wanted, answer peer.Answer, now time.Time) e
 	defer p.mu.Unlock()
 	bounds := p.log.Bounds()
 	switch {
-	case p.inEpoch(asked.LeaderEpoch) != nil || bounds.End != asked.Offset:
+	case p.inEpoch(asked.LeaderEpoch) != nil || bounds.End != asked.Offset || p.log.LastEpoch() != asked.LastEpoch:
 		return nil
 	case errors.Is(answer.Err, kerr.OffsetOutOfRange) && (bounds.End < answer.LogStart || bounds.Start == bounds.End):
 		p.highWatermark = answer.LogStart // the leader has deleted all that this replica holds, and more
@@ -48,7 +49,7 @@ func (p *Partition) take(asked peer.Wanted, answer peer.Answer, now time.Time) e
 		return p.reconcile(*answer.Diverging, bounds)
 	}
 
-	appended, err := p.replicate(answer.Records, now)
+	appended, err := p.replicate(asked, answer, now)
 	if err == nil && appended.NeedsSync {
 		err = p.log.Sync(appended.End)
 	}
@@ -64,12 +65,25 @@ func (p *Partition) take(asked peer.Wanted, answer peer.Answer, now time.Time) e
 	return nil
 }
 
-func (p *Partition) replicate(records []byte, now time.Time) (log.Appended, error) {
-	// The leader's file may have been truncated and written again while these bytes were on their way.
+// inFreshTail reports whether a fetch asks for uncommitted records after others of this leader epoch. No CRC covers
+// a batch's offset and epoch, and only there, where nothing is compacted yet, does a follower know what they must be.
+// The leader checks all else that it sends.
+func (p *Partition) inFreshTail(offset int64, lastEpoch int32, highWatermark int64) bool {
+	return lastEpoch == p.state.LeaderEpoch && offset >= highWatermark
+}
+
+func (p *Partition) replicate(asked peer.Wanted, answer peer.Answer, now time.Time) (log.Appended, error) {
+	records, next := answer.Records, asked.Offset
+	gapless := p.inFreshTail(asked.Offset, asked.LastEpoch, answer.HighWatermark)
 	for b := range batch.All(records) {
+		// The leader's file may have been truncated and written again while these bytes were on their way.
 		if b.LeaderEpoch() > p.state.LeaderEpoch {
 			return log.Appended{}, kerr.UnknownLeaderEpoch
 		}
+		if gapless && b.BaseOffset() != next {
+			return log.Appended{}, errcode.New(kerr.CorruptMessage, "the leader sent a batch of offset %d where %d is next", b.BaseOffset(), next)
+		}
+		next = b.LastOffset() + 1
 	}
 	if m := p.manager; p.throttles(p.settings.Load().throttledFollowers, m.self.ID) {
 		m.followerThrottle.spend(len(records), now)

@@ -93,6 +93,18 @@ func TestAnswerOfAnEarlierLeaderEpochIsDropped(t *testing.T) {
 	b2.expectLog("")
 }
 
+func TestRepeatedAnswerDoesNotCutALogThatHasGrownToTheSameEnd(t *testing.T) {
+	r, b1, b2, _ := newRig(t)
+	b1.produce("x")
+	r.elect(2, 1, 2)
+	b2.produce("a")
+	asked := b1.ask(b2)
+	diverged := b2.answer(b1, asked)
+	b2.replicateTo(b1)
+	r.must(b1.replica().take(asked, diverged, time.Now()))
+	b1.expectLog("a")
+}
+
 func TestBatchOfALaterLeaderEpochIsFetchedAgain(t *testing.T) {
 	r, b1, b2, b3 := newRig(t)
 	b2.deaf = true

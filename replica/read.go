@@ -175,8 +175,9 @@ func (p *Partition) fetchedBy(o ReadOptions, fetched *Fetched, bounds log.Bounds
 	if p.advance(); p.deleted.Offset > 0 {
 		p.wakeWaiters()
 	}
+	fetched.verify = !p.inFreshTail(o.Offset, o.LastFetchedEpoch, p.highWatermark) // it could copy a bad header
 	if !slices.Contains(p.state.ISR, contact.Run.ID) {
-		fetched.verify = true // it reads old bytes, and could only refuse bad ones for ever, or copy a bad header
+		fetched.verify = true // or refuse bad bytes for ever
 		p.review(now)
 	}
 	fetched.HighWatermark = p.highWatermark
