@@ -98,12 +98,11 @@ func (d *FS) Kill() *FS {
 func (d *FS) PowerCut(seed uint64) *FS {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	random := rand.New(rand.NewPCG(seed, 0))
-	var odds float64
+	f := &fate{seed: seed, dice: map[string]*rand.Rand{}}
 	if seed != 0 {
-		odds = []float64{0.5, 0.8, 0.95}[seed%3]
+		f.odds = []float64{0.5, 0.8, 0.95}[seed%3]
 	}
-	return &FS{root: d.root.survivor(random, odds)}
+	return &FS{root: d.root.survivor("", f)}
 }
 
 // Files returns the content of every file by its path from the root, with slashes. It is no call.

@@ -2,6 +2,8 @@ package disktest
 
 import (
 	"bytes"
+	"cmp"
+	"hash/crc32"
 	"maps"
 	"math/rand/v2"
 	"path"
@@ -104,27 +106,44 @@ func (n *node) onDisk(size int, written func() bool) []byte {
 	return content
 }
 
-// survivor returns what a power cut leaves, where each unsynced thing survives with the given odds.
-func (n *node) survivor(random *rand.Rand, odds float64) *node {
-	lucky := func() bool { return random.Float64() < odds }
+// fate lets each unsynced thing survive with the same odds. Every path has its own dice, so that a file with a
+// random name does not change what a seed does to the others.
+type fate struct {
+	seed uint64
+	odds float64
+	dice map[string]*rand.Rand
+}
+
+func (f *fate) of(path string) *rand.Rand {
+	if f.dice[path] == nil {
+		f.dice[path] = rand.New(rand.NewPCG(f.seed, uint64(crc32.ChecksumIEEE([]byte(path)))))
+	}
+	return f.dice[path]
+}
+
+func (f *fate) spares(path string) bool { return f.of(path).Float64() < f.odds }
+
+// survivor returns what a power cut leaves of the node at a path.
+func (n *node) survivor(at string, f *fate) *node {
+	lucky := func() bool { return f.spares(at) }
 	if n.entries == nil {
 		size, other := len(n.synced), len(n.data)
 		if lucky() {
 			size = other
 		} else if lucky() {
-			size = min(size, other) + random.IntN(max(size, other)-min(size, other)+1)
+			size = min(size, other) + f.of(at).IntN(max(size, other)-min(size, other)+1)
 		}
 		return newFile(n.onDisk(size, lucky))
 	}
 	folder := newFolder()
 	maps.Copy(folder.entries, n.syncedEntries)
 	for _, c := range n.changes {
-		if lucky() {
+		if f.spares(path.Join(at, cmp.Or(c.remove, c.add))) {
 			c.apply(folder.entries)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(folder.entries)) {
-		folder.entries[name] = folder.entries[name].survivor(random, odds)
+	for name, child := range folder.entries {
+		folder.entries[name] = child.survivor(path.Join(at, name), f)
 	}
 	folder.syncFolder()
 	return folder
