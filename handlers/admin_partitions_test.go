@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/internal/brokertest"
+	"github.com/klamm/klamm/internal/metadata"
 )
 
 func deleteRecordsBefore(t *testing.T, c *brokertest.Conn, offset int64) {
@@ -80,4 +81,15 @@ func TestRefusedOrValidatedGrowthAddsNothing(t *testing.T) {
 	expectCode(t, growTo(c, 10_003, false), kerr.PolicyViolation)
 	expectCode(t, growTo(c, 1<<31-1, false), kerr.PolicyViolation)
 	expectPartitionCount(t, c, 2)
+}
+
+func TestInternalTopicsNeitherGrowNorTakeAClientsRecords(t *testing.T) {
+	b := brokertest.Start(t, nil)
+	c := b.Dial()
+	for _, topic := range []string{metadata.OffsetsTopic, metadata.TransactionsTopic} {
+		b.CreateTopic(topic, 1)
+		req := &kmsg.CreatePartitionsRequest{Version: 3, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: 2}}}
+		expectCode(t, brokertest.Call[*kmsg.CreatePartitionsResponse](c, req).Topics[0].ErrorCode, kerr.InvalidRequest)
+		expectCode(t, produced(c, produceRequest(topic, 0, batchOf("v"))).ErrorCode, kerr.InvalidTopicException)
+	}
 }

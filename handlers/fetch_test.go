@@ -1,13 +1,17 @@
 package handlers_test
 
 import (
+	"context"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/klamm/klamm/internal/brokertest"
+	"github.com/klamm/klamm/internal/buffer"
 )
 
 // longWait is above any test's patience, so that only an event can end it in time.
@@ -18,6 +22,31 @@ func TestFetchInsideABatchReturnsAllOfIt(t *testing.T) {
 	mustProduce(t, c, "t", 0, batchOf("a"))
 	mustProduce(t, c, "t", 0, batchOf("b", "c", "d"))
 	expectValues(t, fetched(c, fetchRequest("t", 2))[0], "b", "c", "d")
+}
+
+func TestRecordsAreUntouchedByOthersWhoBorrowPooledBuffers(t *testing.T) {
+	_, c := brokerWithTopic(t, 1, "flush.messages", "1") // so that answers wait
+	ctx, stop := context.WithCancel(t.Context())
+	var borrower sync.WaitGroup
+	defer borrower.Wait()
+	defer stop()
+	borrower.Go(func() {
+		for shift := 0; ctx.Err() == nil; shift = (shift + 1) % 6 {
+			b := buffer.Get(4096 << shift)
+			copy(b.Bytes, strings.Repeat("!", len(b.Bytes)))
+			b.Release()
+			runtime.Gosched()
+		}
+	})
+	var want []string
+	for i := range 26 {
+		want = append(want, strings.Repeat(string(rune('a'+i)), 1+100*i*i))
+		c.Send(produceRequest("t", 0, batchOf(want[i])))
+		c.Send(fetchRequest("t", int64(i)))
+		expectCode(t, c.Receive().(*kmsg.ProduceResponse).Topics[0].Partitions[0].ErrorCode, nil)
+		expectValues(t, partitionsIn(c.Receive())[0], want[i])
+	}
+	expectValues(t, fetched(c, fetchRequest("t", 0))[0], want...)
 }
 
 func TestOnlyTheFirstBatchMayExceedTheByteLimits(t *testing.T) {

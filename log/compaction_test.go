@@ -69,6 +69,16 @@ func TestTombstoneGoesAfterItsHorizonOnAnIdleLog(t *testing.T) {
 	})
 }
 
+func TestTombstoneKeepsItsHorizonThroughAMergeAndInANewReplicasFiles(t *testing.T) {
+	r := newRig(t, compacting()).segment(0, "a=1", "a").compact(5*hourMs).segment(0, "b=1", "b=2").compact(6*hourMs - 1)
+	equal(t, "segments after the merge", fmt.Sprint(r.bases()), "[0 4]")
+	follower := r.copied().configure(func(c *Config) { *c = compacting() }).segment(0)
+	for _, r := range []*rig{r, follower} {
+		equal(t, "within the hour", r.compact(6*hourMs-1).text(), "1:a 3:b=2")
+		equal(t, "after it", r.compact(6*hourMs).text(), "3:b=2")
+	}
+}
+
 func TestTombstoneStaysUntilEveryReplicaHasCompactedIt(t *testing.T) {
 	r := newRig(t, compacting()).segment(0, "a=1", "a", "b=1")
 	horizon := r.replicated()

@@ -3,6 +3,9 @@ package log
 import (
 	"bytes"
 	"fmt"
+	"io"
+	"math"
+	"net"
 	"slices"
 	"strings"
 	"testing"
@@ -147,6 +150,45 @@ func TestRangeNeverShowsWhatWasAppendedAfterATruncation(t *testing.T) {
 	removed.Records.Release()
 	r.noTransientFiles()
 	r.on(r.closed()).holdsAll()
+}
+
+func TestStalledSendNeverShipsWhatWasAppendedAfterATruncation(t *testing.T) {
+	dir, err := OpenDir(DirOptions{Path: t.TempDir()}) // sendfile needs a real file
+	must(t, err)
+	defer dir.Close()
+	l, err := dir.Open(Options{Topic: "orders", Config: defaults()})
+	must(t, err)
+	fill := func(letter string, epoch int32) {
+		for range 16 {
+			_, err := l.Append(keyed(nil, 0, "k="+strings.Repeat(letter, 500_000)), AppendOptions{LeaderEpoch: epoch})
+			must(t, err)
+		}
+	}
+	fill("o", 0)
+	slice, err := l.Read(ReadOptions{Limit: math.MaxInt64, MaxBytes: 16 << 20})
+	must(t, err)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer client.Close()
+	server, err := listener.Accept()
+	must(t, err)
+	go func() {
+		defer server.Close()
+		defer slice.Records.Release()
+		_ = slice.Records.Send(server, nil) // it may fail
+	}()
+	_, err = io.ReadFull(client, make([]byte, 1))
+	must(t, err)
+
+	must(t, l.Truncate(1))
+	fill("n", 1)
+	got, err := io.ReadAll(client)
+	must(t, err)
+	equal(t, "later records were sent", bytes.Contains(got, []byte("nnnnnnnn")), false)
+	must(t, l.Err())
 }
 
 func TestLogThatIsSetAsideKeepsItsBytesAndFreesItsName(t *testing.T) {
