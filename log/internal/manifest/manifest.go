@@ -74,7 +74,7 @@ func Decode(data []byte) (Manifest, error) {
 	var h header
 	at, err := binary.Decode(data, binary.BigEndian, &h)
 	if err != nil || h.CRC != crc32.Checksum(data[crcSize:], castagnoli) ||
-		h.Segments < 1 || h.Producers < 0 || h.Holds < 0 ||
+		h.Segments < 1 || h.Producers < 0 || h.Holds < 0 || max(h.Segments, h.Producers, h.Holds) > int64(len(data)) ||
 		h.Segments*summarySize+h.Producers*notesSize+h.Holds*holdSize != int64(len(data)-at) {
 		return Manifest{}, errors.New("its size or CRC is wrong")
 	}
