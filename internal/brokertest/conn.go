@@ -71,12 +71,23 @@ func (c *Conn) Send(req kmsg.Request) {
 // Receive returns the response to the oldest request that has none yet.
 func (c *Conn) Receive() kmsg.Response {
 	c.t.Helper()
+	key := c.awaiting[0].response.Key()
+	response, err := c.ReceiveWithin(patience)
+	if err != nil {
+		c.t.Fatalf("receiving %s: %v", kmsg.NameForKey(key), err)
+	}
+	return response
+}
+
+// ReceiveWithin is Receive for a response that may never come. After an error the connection is of no more use.
+func (c *Conn) ReceiveWithin(wait time.Duration) (kmsg.Response, error) {
+	c.t.Helper()
 	next := c.awaiting[0]
 	c.awaiting = c.awaiting[1:]
 	name := kmsg.NameForKey(next.response.Key())
-	frame, err := c.readFrame()
+	frame, err := c.readFrame(wait)
 	if err != nil {
-		c.t.Fatalf("receiving %s: %v", name, err)
+		return nil, err
 	}
 	if got := int32(binary.BigEndian.Uint32(frame)); got != next.correlationID {
 		c.t.Fatalf("got the response to request %d, want %d", got, next.correlationID)
@@ -91,19 +102,19 @@ func (c *Conn) Receive() kmsg.Response {
 	if encoded := next.response.AppendTo(nil); len(encoded) != len(body) {
 		c.t.Fatalf("a %s response of %d bytes came in %d", name, len(encoded), len(body))
 	}
-	return next.response
+	return next.response, nil
 }
 
 // ExpectHangup fails unless the broker closes the connection without a word.
 func (c *Conn) ExpectHangup() {
 	c.t.Helper()
-	if _, err := c.readFrame(); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+	if _, err := c.readFrame(patience); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		c.t.Fatalf("the connection is still open (%v)", err)
 	}
 }
 
-func (c *Conn) readFrame() ([]byte, error) {
-	_ = c.socket.SetReadDeadline(time.Now().Add(patience))
+func (c *Conn) readFrame(wait time.Duration) ([]byte, error) {
+	_ = c.socket.SetReadDeadline(time.Now().Add(wait))
 	var size uint32
 	if err := binary.Read(c.socket, binary.BigEndian, &size); err != nil {
 		return nil, err

@@ -44,3 +44,22 @@ func FuzzFormatIsReadBack(f *testing.F) {
 		}
 	})
 }
+
+// FuzzFile holds that the entries of a file, written out one by one, read the same.
+func FuzzFile(f *testing.F) {
+	f.Add("\ufeff// users\r\nKafkaServer { " + Plain + " REQUIRED /* first */ username = admin user_a=\"a;\\\"\" user_b='p\\\\q';\n x.Y optional;};")
+	f.Fuzz(func(t *testing.T, text string) {
+		sections, _ := ParseFile(text)
+		for _, entries := range sections {
+			for _, entry := range entries {
+				var options []string
+				for name, value := range entry.Options {
+					options = append(options, name, value)
+				}
+				if again, err := ParseEntries(Format(Plain, options...)); err != nil || len(again) != 1 || !maps.Equal(again[0].Options, entry.Options) {
+					t.Errorf("%q became %q, %v", entry, again, err)
+				}
+			}
+		}
+	})
+}
