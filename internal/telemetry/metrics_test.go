@@ -11,6 +11,7 @@ import (
 	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/internal/doctest"
 	"github.com/klamm/klamm/internal/metadata"
+	"github.com/klamm/klamm/internal/promise"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/replica"
 )
@@ -22,6 +23,14 @@ func TestReferencePageListsEveryMetric(t *testing.T) {
 		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", m.name, m.kind, strings.Join(m.labels, ", "), m.help)
 	}
 	doctest.Section(t, "../../docs/metrics.md", "metrics", table.String())
+}
+
+func TestPromisedMetrics(t *testing.T) {
+	var lines []string
+	for _, m := range append([]metric{requestDuration}, metrics...) {
+		lines = append(lines, fmt.Sprintf("%s{%s} %s", m.name, strings.Join(m.labels, ","), m.kind))
+	}
+	promise.Keep(t, "../promise/metrics.txt", lines)
 }
 
 func blank[T any](count int) func() iter.Seq[T] {
