@@ -3,6 +3,7 @@ package klamm
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 
 	"github.com/klamm/klamm/coordinator/group"
@@ -12,6 +13,7 @@ import (
 	"github.com/klamm/klamm/internal/cluster"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/local"
+	"github.com/klamm/klamm/internal/lograte"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/peer"
 	"github.com/klamm/klamm/internal/telemetry"
@@ -85,14 +87,14 @@ func (b *broker) assemble(dir *log.Dir, store metadata.Session) (local.Broker, t
 		Report: member.Report, Leased: member.Leased, LeaseTime: store.Timeout(),
 	})
 	b.onClose(replicas.Close)
-	groups := group.New(group.Options{BrokerID: id, Replicas: replicas, Logger: b.logger, Config: groupConfig(b.settings)})
+	groups := group.New(group.Options{BrokerID: id, Replicas: replicas, Logger: lograte.Limit(b.logger, slog.LevelInfo), Config: groupConfig(b.settings)})
 	b.onClose(groups.Close)
 	peers := peer.NewClient(id, b.dialer, member.Image)
 	b.onClose(peers.Close)
 	producerIDs := txn.NewProducerIDs(member.Commit)
 	transactions := txn.New(txn.Options{
-		BrokerID: id, Replicas: replicas, ProducerIDs: producerIDs, WriteMarkers: peers.WriteMarkers, Logger: b.logger,
-		Config: transactionConfig(b.settings),
+		BrokerID: id, Replicas: replicas, ProducerIDs: producerIDs, WriteMarkers: peers.WriteMarkers,
+		Logger: lograte.Limit(b.logger, slog.LevelWarn), Config: transactionConfig(b.settings),
 	})
 	b.onClose(transactions.Close)
 	security := map[string]*auth.Listener{}
@@ -101,7 +103,7 @@ func (b *broker) assemble(dir *log.Dir, store metadata.Session) (local.Broker, t
 	}
 	b.handlers = handlers.New(handlers.Options{
 		Cluster: member, Replicas: replicas, Dir: dir, Groups: groups, ProducerIDs: producerIDs, Transactions: transactions, Peers: peers,
-		Listeners: security, Settings: b.settings, Logger: b.logger,
+		Listeners: security, Settings: b.settings, Logger: lograte.Limit(b.logger, slog.LevelWarn),
 	})
 	peers.Local = b.handlers.Local
 
@@ -124,6 +126,7 @@ func (b *broker) openStorage(ctx context.Context) (*log.Dir, metadata.Session, e
 		CheckpointInterval:     config.CheckpointInterval.Of(b.settings),
 		ProducerExpiry:         config.ProducerExpiry.Of(b.settings),
 		ProducerExpiryInterval: config.ProducerExpiryInterval.Of(b.settings),
+		MaxProducers:           config.MaxProducers.Of(b.settings),
 		RetentionInterval:      config.RetentionInterval.Of(b.settings),
 		CleanerBackoff:         config.CleanerBackoff.Of(b.settings),
 		CleanerBytes:           config.CleanerBytes.Of(b.settings),
@@ -169,7 +172,7 @@ func (b *broker) serve(parts local.Broker, sources telemetry.Broker) {
 	apis := b.handlers.APIs()
 	b.observe(apis, parts)
 	server := wire.NewServer(wire.Options{
-		APIs: apis, Logger: b.logger, Hooks: b.measure(apis, sources), Connections: b.connections,
+		APIs: apis, Logger: lograte.Limit(b.logger, slog.LevelWarn), Hooks: b.measure(apis, sources), Connections: b.connections,
 		MaxRequestBytes: config.MaxRequestBytes.Of(b.settings), Idle: config.ConnectionIdle.Of(b.settings),
 	})
 	b.onClose(server.Close)

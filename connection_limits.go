@@ -8,13 +8,14 @@ import (
 	"net/netip"
 
 	"github.com/klamm/klamm/internal/config"
+	"github.com/klamm/klamm/internal/disk"
 	"github.com/klamm/klamm/wire"
 )
 
 // limitConnections reads the limits for the listeners that are open, and looks up the hosts that they name.
 func (b *broker) limitConnections(ctx context.Context) error {
 	limits := wire.ConnectionLimits{
-		Total: config.MaxConnections.Of(b.settings), ByListener: map[string]int{},
+		Total: min(config.MaxConnections.Of(b.settings), disk.ClientDescriptors()), ByListener: map[string]int{},
 		PerAddress: config.MaxConnectionsPerIP.Of(b.settings), ByAddress: map[netip.Addr]int{},
 	}
 	// As in Kafka, an only listener is not protected, or the limit would mean nothing.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/console"
+	"github.com/klamm/klamm/internal/lograte"
 	"github.com/klamm/klamm/internal/telemetry"
 	"github.com/klamm/klamm/wire"
 )
@@ -26,6 +27,7 @@ type httpPort struct {
 
 // openHTTP serves at once, so that a probe can tell a slow start from a dead process.
 func (c *Cluster) openHTTP(hostPort string, logger *slog.Logger) (p httpPort, err error) {
+	logger = lograte.Limit(logger, slog.LevelWarn)
 	o := telemetry.Options{Logger: logger, Export: c.extras.Export}
 	if hostPort == "" && o.Export.Metrics == nil {
 		return p, nil

@@ -6,6 +6,7 @@ import "github.com/klamm/klamm/wire"
 type connection struct {
 	login   login
 	refused refusedFirstBatch
+	logged  loggedRefusal
 }
 
 // stateOf is for the connection's own goroutine.

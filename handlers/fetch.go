@@ -21,6 +21,9 @@ const readCommitted = 1
 // to another. A longer wait needs one, or nobody would notice the client leave.
 const briefWait = 20 * time.Millisecond
 
+// crowdedWait is how long a client that there is no room to keep waiting is left unheard, so that it does not spin.
+const crowdedWait = 100 * time.Millisecond
+
 // fetch answers at once if there are MinBytes to give, and otherwise waits for them up to MaxWaitMillis.
 // Sessions came with v7, leader epochs with v9, reading from followers with v11, and topic ids with v13.
 func (h *Handlers) fetch(ctx context.Context, call *wire.Call, req *kmsg.FetchRequest) wire.Reply {
@@ -58,7 +61,14 @@ func (h *Handlers) fetchBatches(ctx context.Context, call *wire.Call, req *kmsg.
 		f.find = c.readable(f.find, req.Version >= 13)
 	}
 	longest := millis(req.MaxWaitMillis)
-	if session.Read(f.find, f.limits) || longest <= 0 || session.Wait(ctx, f.find, f.limits, min(longest, briefWait)) || longest <= briefWait {
+	switch {
+	case session.Read(f.find, f.limits) || longest <= 0:
+		return h.finishFetch(f, resp)
+	case !session.MayWait():
+		reply := h.finishFetch(f, resp)
+		reply.Mute = min(longest, crowdedWait)
+		return reply
+	case session.Wait(ctx, f.find, f.limits, min(longest, briefWait)) || longest <= briefWait:
 		return h.finishFetch(f, resp)
 	}
 	return h.finishLater(f, resp, longest-briefWait)

@@ -11,7 +11,7 @@ import (
 	"github.com/klamm/klamm/wire"
 )
 
-// A converted response is held in memory until it is written, so only so many of so much are under way.
+// A response is converted in memory, so only so many of so much are under way.
 const (
 	maxLegacyResponses = 8
 	legacyFetchBytes   = 4 << 20

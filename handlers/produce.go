@@ -2,8 +2,6 @@ package handlers
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -14,7 +12,6 @@ import (
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/spans"
-	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/replica"
 	"github.com/klamm/klamm/wire"
 )
@@ -75,9 +72,9 @@ func (h *Handlers) produce(ctx context.Context, call *wire.Call, req *kmsg.Produ
 
 	reply := wire.Reply{Response: resp}
 	if req.Acks == acksNone {
-		reply = wire.Reply{Hangup: refused.first} // closing is the only way to tell this client
-	} else if refused.count > 0 && !errors.Is(refused.first, kerr.NotLeaderForPartition) { // which every election brings
-		h.logger.Warn("refused records", "client", call.RemoteAddr, "client.id", call.ClientID, "batches", refused.count, "reason", refused.first)
+		reply = wire.Reply{Hangup: h.firstRefusal(refused)} // closing is the only way to tell this client
+	} else if refused.count > 0 {
+		h.logRefusals(call, refused)
 	}
 	if len(waiting) > 0 {
 		return h.settle(*call, waiting, reply, resp, millis(req.TimeoutMillis))
@@ -161,33 +158,4 @@ func (h *Handlers) settle(call wire.Call, waiting []unsettled, reply wire.Reply,
 func refuseBatch(answer *kmsg.ProduceResponseTopicPartition, version int16, err error) {
 	answer.BaseOffset, answer.LogAppendTime = -1, -1
 	answer.ErrorCode, answer.ErrorMessage = storageErrorFor(version >= 4, err), errcode.Message(err)
-}
-
-// maxErrorRecords bounds the bad records that one response names.
-const maxErrorRecords = 1000
-
-// refusals sums up what was wrong with a request.
-type refusals struct {
-	count, records int
-	first          error
-}
-
-func (r *refusals) listRecords(answer *kmsg.ProduceResponseTopicPartition, err error) {
-	bad, ok := errors.AsType[*batch.RecordErrors](err)
-	for i := 0; ok && i < len(bad.Records) && r.records < maxErrorRecords; i++ {
-		r.records++
-		answer.ErrorRecords = append(answer.ErrorRecords,
-			kmsg.ProduceResponseTopicPartitionErrorRecord{RelativeOffset: bad.Records[i].Index, ErrorMessage: new(bad.Records[i].Message)})
-	}
-}
-
-func (r *refusals) add(t *kmsg.ProduceRequestTopic, partition int32, err error) {
-	if r.count++; r.count > 1 {
-		return
-	}
-	if t.Topic != "" {
-		r.first = fmt.Errorf("topic %.300q, partition %d: %w", t.Topic, partition, err)
-	} else {
-		r.first = fmt.Errorf("topic id %s, partition %d: %w", uuid.UUID(t.TopicID), partition, err)
-	}
 }

@@ -67,7 +67,7 @@ func (h *Handlers) fetchWithinQuota(ctx context.Context, call *wire.Call, req *k
 	return messages.OnceReady(h.fetch(ctx, call, req), func(reply wire.Reply) wire.Reply {
 		if resp, ok := reply.Response.(*kmsg.FetchResponse); ok {
 			resp.ThrottleMillis = h.meter.Charge(a, fetchedBytes(resp, reply.Records), time.Now())
-			reply.Mute = millis(resp.ThrottleMillis)
+			reply.Mute = max(reply.Mute, millis(resp.ThrottleMillis))
 		}
 		return reply
 	})

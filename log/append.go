@@ -164,10 +164,26 @@ func (l *Log) advance(header batch.Batch, nowMs int64) {
 	if r.Aborted {
 		l.active().AddAbort(abortOf(header, r, &l.producers))
 	}
-	if r.Forgotten > 0 {
-		l.dir.logger.Warn("a log has too many producers, and forgot those idle longest",
-			"log", l.name.String(), "limit", producer.Max, "forgotten", r.Forgotten)
+	if grew := l.countProducers(); grew && l.dir.producers.Load() > l.dir.maxProducers {
+		r.Forgotten += l.producers.ForgetIdlest()
+		l.countProducers()
 	}
+	if r.Forgotten > 0 {
+		l.dir.producerWarning.Do(func() {
+			l.dir.logger.Warn("a log has too many producers, and forgot those idle longest", "log", l.name.String(),
+				"forgotten", r.Forgotten, "left", l.producers.Len(), "klamm.producers.max", l.dir.maxProducers)
+		})
+	}
+}
+
+// countProducers brings the folder's count up to date. It follows every change of l.producers.
+func (l *Log) countProducers() (grew bool) {
+	growth := max(l.producers.Len()-producer.Assured, 0) - l.counted
+	if growth != 0 {
+		l.counted += growth
+		l.dir.producers.Add(int64(growth))
+	}
+	return growth > 0
 }
 
 func (l *Log) makeFolder() error {

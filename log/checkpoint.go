@@ -197,4 +197,5 @@ func (l *Log) expireProducers(idleSinceMs int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.producers.Expire(idleSinceMs)
+	l.countProducers()
 }

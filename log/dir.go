@@ -21,6 +21,7 @@ import (
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/uuid"
 	"github.com/klamm/klamm/log/internal/checkpoint"
+	"github.com/klamm/klamm/log/internal/producer"
 	"github.com/klamm/klamm/log/internal/segment"
 	"github.com/klamm/klamm/log/internal/sieve"
 )
@@ -36,12 +37,13 @@ type DirOptions struct {
 	CheckpointInterval     time.Duration // log.flush.offset.checkpoint.interval.ms; 0 for a minute
 	ProducerExpiry         time.Duration // producer.id.expiration.ms; 0 for a day
 	ProducerExpiryInterval time.Duration // producer.id.expiration.check.interval.ms; 0 for ten minutes
+	MaxProducers           int64         // klamm.producers.max; 0 for 100,000
 
 	RetentionInterval time.Duration // log.retention.check.interval.ms; 0 for five minutes
 	CleanerBackoff    time.Duration // log.cleaner.backoff.ms; 0 for 15 seconds
 	CleanerBytes      int64         // log.cleaner.dedupe.buffer.size; 0 for 128 MiB
 
-	maxOpenFiles int // 0 for half of what the process may open
+	maxOpenFiles int // 0 for a quarter of what the process may open
 }
 
 // Options say which log to open.
@@ -75,6 +77,10 @@ type Dir struct {
 	stopTicking func()
 	readWarning onceAMinute
 
+	producers       atomic.Int64 // that the logs remember beyond producer.Assured each
+	maxProducers    int64
+	producerWarning onceAMinute
+
 	tidyMu   sync.Mutex // held by tidy
 	writeMu  sync.Mutex // held while changing the files and folders directly in root
 	identity identity
@@ -105,6 +111,7 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 	d.cleanEpoch = noBrokerEpoch
 	d.brokerEpoch.Store(noBrokerEpoch)
 	d.cleaner.maxBytes = cmp.Or(max(o.CleanerBytes, 0), 128<<20)
+	d.maxProducers = cmp.Or(max(o.MaxProducers, 0), producer.Max)
 	d.deletions.condemned = map[checkpoint.Partition]*trash{}
 	d.root = d.files.Folder(o.Path)
 	found, err := readIdentity(d.root) // before a lock file is made in it

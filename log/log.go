@@ -103,6 +103,7 @@ type Log struct {
 	compaction sieve.Progress
 	epochs     epoch.History
 	producers  producer.Table
+	counted    int // of them, in dir.producers
 
 	activeSinceMs int64   // when the last segment was made or opened
 	jitter        float64 // its share of segment.jitter.ms
@@ -294,6 +295,7 @@ func (l *Log) shut(reason error, unused func()) {
 	l.refuse(reason)
 	segments := l.segments
 	l.segments, l.producers, l.rolled = nil, producer.Table{}, nil
+	l.countProducers()
 	l.mu.Unlock()
 
 	for _, seg := range segments {

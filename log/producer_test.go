@@ -1,6 +1,7 @@
 package log
 
 import (
+	"fmt"
 	"math"
 	"testing"
 	"testing/synctest"
@@ -9,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/internal/batch"
+	"github.com/klamm/klamm/internal/uuid"
+	"github.com/klamm/klamm/log/internal/producer"
 )
 
 func (r *rig) refuses(b batch.Batch, code *kerr.Error) {
@@ -117,4 +120,33 @@ func TestBatchLostInAPowerCutIsNoDuplicate(t *testing.T) {
 	r := before.on(before.fs.PowerCut(0))
 	r.holds(1)
 	equal(t, "retry", r.append(from(7, 0, 1, 1)), Appended{BaseOffset: 1, End: 2, Timestamp: 1000})
+}
+
+func TestLogsShareALimitOnProducersBeyondWhatEachIsAssured(t *testing.T) {
+	r := newRig(t, defaults())
+	r.dir.maxProducers = 500
+	other, err := r.dir.Open(Options{Topic: "other", TopicID: uuid.UUID{2}, Config: defaults()})
+	must(t, err)
+	fill := func(l *Log, first, to int64) {
+		for id := first; id < to; id++ {
+			_, err := l.Append(from(id, 0, 0, 1), AppendOptions{})
+			must(t, err)
+		}
+	}
+	fill(r.log, 0, producer.Assured+500)
+	fill(other, 0, producer.Assured)
+	equal(t, "warnings at the limit", len(r.logged.with("too many producers")), 0)
+
+	fill(other, producer.Assured, producer.Assured+1)
+	equal(t, "warnings beyond it", len(r.logged.with("klamm.producers.max=500")), 1)
+	equal(t, "producers of the log that stood still", r.log.producers.Len(), producer.Assured+500)
+	for id, want := range map[int64]bool{producer.Assured: true, 100: true, 99: false} {
+		appended, err := other.Append(from(id, 0, 0, 1), AppendOptions{})
+		must(t, err)
+		equal(t, fmt.Sprint("producer ", id, " is known"), appended.Duplicate, want)
+	}
+
+	must(t, r.dir.Close())
+	equal(t, "counted once the logs are closed", r.dir.producers.Load(), 0)
+	equal(t, "counted after a start", r.on(r.fs).dir.producers.Load(), 500)
 }

@@ -81,6 +81,7 @@ func (r *recovery) believeManifest() {
 	l.end, r.known = r.manifest.End(), len(l.segments)
 	l.saved = saved{exists: true, end: l.end, snapshot: len(r.manifest.Producers) > 0}
 	l.producers = producer.NewTable(r.producers, r.manifest.Past)
+	l.countProducers()
 	l.unsettled.Store(!l.producers.Settled())
 	last, _ := slices.BinarySearch(r.bases, l.active().Base())
 	r.unread = r.bases[last+1:]

@@ -147,6 +147,7 @@ func (l *Log) cutTo(r remains) error {
 	l.epochs.DropFrom(end)
 	l.segments, l.start, l.end, l.staged, l.rolled = segments, r.bounds.Start, end, next.token, nil
 	l.producers, l.compaction, l.recoveryPoint, l.syncWanted = r.producers, r.compaction, end, 0
+	l.countProducers()
 	l.unsettled.Store(!l.producers.Settled())
 	l.dir.setRecoveryPoint(l.name, end)
 	l.mu.Unlock()

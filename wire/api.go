@@ -31,6 +31,8 @@ type API struct {
 	Pipelined bool
 	// Inspect, if set, refuses a body that would take too much memory to decode. Without it the worst is assumed.
 	Inspect func(req kmsg.Request, body []byte) error
+	// Bulky, if set, reports whether a request's answer may take megabytes. Only a few such are made at a time.
+	Bulky func(kmsg.Request) bool
 	// OtherVersions, if set, answers a version out of range. Without it the connection is closed.
 	OtherVersions kmsg.Response
 }
@@ -55,7 +57,7 @@ type Reply struct {
 	Response kmsg.Response
 	// Records fill byte fields of the response from files, in the order of encoding. The server releases them.
 	Records []Records
-	// Done, if set, is called once the response is written or dropped.
+	// Done, if set, is called once the response is encoded or dropped.
 	Done func()
 	// Mute is how long, from now, the connection's next request is left unread.
 	Mute time.Duration

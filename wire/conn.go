@@ -6,14 +6,22 @@ import (
 	"errors"
 	"net"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// maxWaiting bounds the replies that one connection has waiting. Clients keep about five requests in flight.
-const maxWaiting = 256
+const (
+	// maxWaiting bounds the replies that one connection has waiting. Clients keep about five requests in flight.
+	maxWaiting = 256
+	// Once all connections together have manyWaiting, each gets fewWaiting.
+	manyWaiting, fewWaiting = 4096, 5
+
+	// maxBulky is how many bulky answers are made at a time.
+	maxBulky = 2
+)
 
 // conn is one client's connection.
 //
@@ -26,6 +34,9 @@ type conn struct {
 	call     Call
 	in       reader
 	out      writer
+
+	requests      holding // those that are not yet answered, and the client's id
+	clientIDBytes int64   // its part of that
 
 	ctx        context.Context
 	close      context.CancelCauseFunc
@@ -42,6 +53,7 @@ type ticket struct {
 	key           kmsg.Key
 	correlationID int32
 	arrived       time.Duration // since the server began; set only for the Served hook
+	held          int64         // of the connection's requests
 }
 
 func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
@@ -59,6 +71,7 @@ func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
 	}
 	c.in.beforeWait = c.flush
 	c.ctx, c.close = context.WithCancelCause(seat.ctx)
+	c.requests, c.out.unread = holding{of: s.requests, conn: c}, holding{of: s.responses, conn: c}
 	closed := make(chan struct{})
 	context.AfterFunc(c.ctx, func() {
 		reason, faulty := errors.AsType[fault](context.Cause(c.ctx))
@@ -78,15 +91,26 @@ func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
 		}
 		for {
 			c.noteLogin()
-			if err := c.serveRequest(); err != nil {
+			// Waiting here, in few stack frames, lets Go shrink an idle connection's stack to 4 KiB.
+			_, err := c.in.peek(1)
+			if err == nil {
+				err = c.serveRequest()
+			}
+			if err == nil && c.ownsOutput() {
+				err = c.out.flushIfLarge() // only here, where the response is garbage and just its bytes are kept
+			}
+			if c.out.endTurn(); err != nil {
 				_ = c.flush() // what came before the error is still owed its answer
 				return c.blame(err)
 			}
 		}
 	})
+	c.out.endTurn()
 	if c.noteLogin(); c.last != nil {
 		<-c.last
 	}
+	c.requests.end()
+	c.out.unread.end()
 	<-closed
 }
 
@@ -118,7 +142,7 @@ func (c *conn) serveRequest() error {
 	if err != nil {
 		return err
 	}
-	if !p.api.Pipelined || !c.lastPipelined {
+	if !p.api.Pipelined || !c.lastPipelined || c.chainIsFull() {
 		if err := c.drain(); err != nil {
 			return err
 		}
@@ -146,6 +170,11 @@ func (c *conn) serveRequest() error {
 	return cmp.Or[error](c.drain(), fault{reply.Hangup}) // nothing behind it may be carried out
 }
 
+// chainIsFull reports whether the server is too short of memory for this connection to get further ahead.
+func (c *conn) chainIsFull() bool {
+	return c.last != nil && (c.server.requests.crowded() || len(c.waiting) >= fewWaiting && c.server.waiting.Load() >= manyWaiting)
+}
+
 func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	defer c.in.release()
 	frame, err := c.in.take(c.ctx, p.size)
@@ -162,12 +191,39 @@ func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	}
 	if !p.api.Pipelined {
 		c.in.release() // the handler may take long, and has its own copy
+		if p.size >= weighFromBytes {
+			t.held = c.requests.take(p.size + weigh(req))
+		}
 	}
-	return t, p.api.Serve(c.ctx, &c.call, req), nil
+	if p.api.Bulky != nil && p.api.Bulky(req) {
+		if err := c.takeTurn(); err != nil {
+			c.served(t, nil)
+			return t, Reply{}, err
+		}
+	}
+	reply := p.api.Serve(c.ctx, &c.call, req)
+	if p.api.Pipelined && p.size >= weighFromBytes && (reply.Later != nil || !c.ownsOutput()) {
+		t.held = c.requests.take(weigh(req)) // its frame is released, and what waits is in proportion to this
+	}
+	return t, reply, nil
+}
+
+// takeTurn waits until a bulky answer may be made. The turn ends once that is counted as unread, or has to wait.
+func (c *conn) takeTurn() error {
+	select {
+	case c.server.bulkyTurns <- struct{}{}:
+		end := sync.OnceFunc(func() { <-c.server.bulkyTurns })
+		lapse := time.AfterFunc(stallGrace, end) // its handler may be waiting for the disk or the metadata store
+		c.out.turn = func() { lapse.Stop(); end() }
+		c.server.responses.awaitRoom(c.ctx)
+	case <-c.ctx.Done():
+	}
+	return context.Cause(c.ctx)
 }
 
 func (c *conn) answer(t ticket, reply Reply) error {
 	c.served(t, reply.Response)
+	c.requests.giveBack(t.held) // from here on it counts as a response
 	return c.out.write(t.correlationID, reply)
 }
 
@@ -179,8 +235,10 @@ func (c *conn) served(t ticket, response kmsg.Response) {
 
 // enqueue adds a reply to the chain.
 func (c *conn) enqueue(t ticket, reply Reply) error {
+	c.out.endTurn()
 	err := c.flush()
 	c.waiting <- struct{}{}
+	c.server.waiting.Add(1)
 	before, done := c.last, make(chan struct{})
 	c.last = done
 	go func() {
@@ -200,11 +258,13 @@ func (c *conn) enqueue(t ticket, reply Reply) error {
 				c.served(t, nil)
 				return err
 			}
-			if err := c.answer(t, reply); err != nil {
+			err := c.answer(t, reply)
+			if reply = (Reply{}); err != nil { // only its bytes are kept from here on
 				return err
 			}
 			return c.out.flush()
 		})
+		c.server.waiting.Add(-1)
 		<-c.waiting
 		close(done)
 	}()

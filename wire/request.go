@@ -33,10 +33,8 @@ func (p prefix) served() bool { return p.api.MinVersion <= p.version && p.versio
 // readPrefix checks what the next frame claims, before any memory is spent on it.
 func (c *conn) readPrefix() (prefix, error) {
 	raw, err := c.in.peek(sizeBytes)
-	if err != nil && len(c.in.ahead) > 0 {
+	if err != nil {
 		return prefix{}, truncated(len(c.in.ahead), sizeBytes, err)
-	} else if err != nil {
-		return prefix{}, err
 	}
 	size := int(int32(binary.BigEndian.Uint32(raw)))
 	if protocol := foreignProtocol(raw); protocol != "" && size > c.server.limit {
@@ -81,6 +79,8 @@ func (c *conn) decode(ctx context.Context, p prefix, frame []byte) (correlationI
 	correlationID = header.Int32()
 	if clientID := header.Span(max(int(header.Int16()), 0)); string(clientID) != c.call.ClientID {
 		c.call.ClientID = string(clientID)
+		c.requests.giveBack(c.clientIDBytes)
+		c.clientIDBytes = c.requests.take(len(clientID))
 	}
 	if !p.served() {
 		return correlationID, nil, nil

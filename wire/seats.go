@@ -105,7 +105,7 @@ func (s *seats) try(ctx context.Context, next *seat) (freed <-chan struct{}, err
 			s.warn("new connections wait: the listener has too many (listener.name.NAME.max.connections)", next, perListener)
 			return s.whenFreed(), nil
 		case full && next.listener != l.Protected:
-			s.warn("new connections wait: the broker has too many (max.connections)", next, l.Total)
+			s.warn("new connections wait: the broker has too many (max.connections, or ulimit -n)", next, l.Total)
 			return s.whenFreed(), nil
 		case full:
 			s.makeWay()

@@ -45,7 +45,7 @@ func TestConnectionsWaitForTheBrokersAndTheListenersLimit(t *testing.T) {
 		}
 		r.seats.leave(<-a1)
 		<-a2
-		if log := r.logged(); !strings.Contains(log, "(max.connections)") || !strings.Contains(log, "(listener.name.NAME.max.connections)") {
+		if log := r.logged(); !strings.Contains(log, "(max.connections, or ulimit -n)") || !strings.Contains(log, "(listener.name.NAME.max.connections)") {
 			t.Errorf("logged %s", log)
 		}
 	})

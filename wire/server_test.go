@@ -275,16 +275,13 @@ func TestSmallFramePassesAQueueOfLargerOnes(t *testing.T) {
 }
 
 func TestLargeDecodeTakesTurnsWithHugeFrames(t *testing.T) {
-	assigning := func(id int32, size int) []byte {
-		return frame(id, &kmsg.SyncGroupRequest{GroupAssignment: []kmsg.SyncGroupRequestGroupAssignment{{MemberAssignment: make([]byte, size)}}})
-	}
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, answer)
 		huge, c := r.dial(), r.dial()
-		whole := assigning(1, 7<<20) // its own decode must not wait for it
+		whole := syncGroup(1, 7<<20) // its own decode must not wait for it
 		huge.send(whole[:10_000])
 		synctest.Wait()
-		c.send(assigning(2, 300<<10), assigning(3, 400<<10))
+		c.send(syncGroup(2, 300<<10), syncGroup(3, 400<<10))
 		c.expect(t, 2)
 		huge.send(whole[10_000:])
 		huge.expect(t, 1)

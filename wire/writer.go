@@ -22,6 +22,8 @@ const (
 	flushBytes = 256 << 10
 	// A send that takes slowSend has probably read the disk, and so may the next waryRequests.
 	slowSend, waryRequests = 2 * time.Millisecond, 100
+	// A Fetch response takes up to structFactor times the bytes of its encoding without the records.
+	structFactor = 5
 )
 
 // writer gathers responses, so that several share a write. It holds memory only while it holds output.
@@ -30,6 +32,26 @@ type writer struct {
 	idle   time.Duration
 	out    *buffer.Buffer
 	wary   atomic.Int32 // for how many more requests the disk may be slow
+
+	unread holding
+	held   int64  // of unread
+	beside int    // the memory that the response being written keeps, apart from out
+	turn   func() // ends that of a bulky response; nil without one
+}
+
+// beforeSend comes before anything that waits for the client.
+func (w *writer) beforeSend(now time.Time) {
+	w.unread.giveBack(w.held)
+	w.held = w.unread.take(cap(w.out.Bytes) + w.beside)
+	w.endTurn()
+	_ = w.socket.SetWriteDeadline(now.Add(w.idle)) // a closed socket fails the write too
+}
+
+func (w *writer) endTurn() {
+	if w.turn != nil {
+		w.turn()
+		w.turn = nil
+	}
 }
 
 // spareOthers comes before each request. The thread that has waited for the network runs what it finds itself, and if
@@ -67,7 +89,7 @@ func (w *writer) write(correlationID int32, reply Reply) error {
 	out := reply.Response.AppendTo(appendHeader(w.out.Bytes, correlationID, reply.Response, 0))
 	binary.BigEndian.PutUint32(out[start:], uint32(len(out)-start-sizeBytes))
 	w.out.Bytes = out
-	return w.flushIfLarge()
+	return nil
 }
 
 func appendHeader(out []byte, correlationID int32, resp kmsg.Response, bodyBytes int) []byte {
@@ -90,6 +112,8 @@ func (w *writer) writeWithRecords(correlationID int32, reply Reply) error {
 	defer withNull.Release()
 	defer withEmpty.Release()
 	null, empty := withNull.Bytes, withEmpty.Bytes
+	w.beside = cap(null) + cap(empty) + structFactor*len(empty)
+	defer func() { w.beside = 0 }()
 
 	size := len(empty)
 	for _, records := range reply.Records {
@@ -130,10 +154,10 @@ func encodeWith(reply Reply, value []byte) *buffer.Buffer {
 
 func (w *writer) writeRange(records disk.Range) error {
 	out := w.out.Bytes
-	if records.Len() >= sendfileBytes {
+	if records.Len() >= sendfileBytes || w.unread.of.crowded() { // a copy would stay in memory until it is read
 		w.out.Bytes = out[:0]
 		began := time.Now()
-		_ = w.socket.SetWriteDeadline(began.Add(w.idle)) // a closed socket fails the write too
+		w.beforeSend(began)
 		err := records.Send(w.socket, out)
 		if time.Since(began) > slowSend {
 			w.wary.Store(waryRequests)
@@ -149,20 +173,25 @@ func (w *writer) writeRange(records disk.Range) error {
 }
 
 func (w *writer) flushIfLarge() error {
-	if len(w.out.Bytes) < flushBytes {
+	if w.out == nil || len(w.out.Bytes) < flushBytes {
 		return nil
 	}
 	return w.flush()
 }
 
+// flush writes in parts, so that a client which reads slowly can be told from one that does not read.
 func (w *writer) flush() (err error) {
 	if w.out == nil {
 		return nil
 	}
-	if len(w.out.Bytes) > 0 {
-		_ = w.socket.SetWriteDeadline(time.Now().Add(w.idle))
-		_, err = w.socket.Write(w.out.Bytes)
+	for left := w.out.Bytes; len(left) > 0 && err == nil; {
+		var n int
+		w.beforeSend(time.Now())
+		n, err = w.socket.Write(left[:min(len(left), 2*flushBytes)])
+		left = left[n:]
 	}
+	w.unread.giveBack(w.held)
+	w.held = 0
 	w.out.Release()
 	w.out = nil
 	return err

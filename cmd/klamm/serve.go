@@ -113,6 +113,7 @@ func run(cmd *cobra.Command, c klamm.Config, breakable *faults.Set, ready func(a
 	if follow, _ := cmd.Flags().GetBool("exit-with-parent"); follow {
 		afterParent(stop)
 	}
+	go paceCollector(ctx)
 	export, finish, err := openOTLP(ctx, c.Logger)
 	if err != nil {
 		return err

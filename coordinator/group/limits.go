@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	defaultMaxGroups = 200_000
-	defaultMaxBytes  = 256 << 20
+	defaultMaxGroups = 100_000
+	defaultMaxBytes  = 128 << 20
 
 	maxMembers        = 100_000 // of one group, whatever group.max.size says
 	maxPendingMembers = 20_000  // ids that one group has handed out and nobody has joined with

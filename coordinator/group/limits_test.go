@@ -87,3 +87,29 @@ func TestWritesAreBoundedInSizeAndInWaiting(t *testing.T) {
 		f.want(f.commit(id, offsets[:450]...), nil)
 	})
 }
+
+func TestGroupHandsOut20000IDsThatNobodyUses(t *testing.T) {
+	run(t, Config{}, func(f *fixture) {
+		req := subscriber("", session)
+		req.RequireMemberID = true
+		for range 20_000 {
+			f.want(f.join("g", req).Err, kerr.MemberIDRequired)
+		}
+		f.want(f.join("g", req).Err, kerr.GroupMaxSizeReached)
+		pass(session)
+		f.want(f.join("g", req).Err, kerr.MemberIDRequired)
+	})
+}
+
+func TestConsumersIDsMustFitARecord(t *testing.T) {
+	run(t, with(), func(f *fixture) {
+		long := strings.Repeat("x", maxStringBytes+1)
+		withInstance, withRack := entering("a", "t"), entering("a", "t")
+		withInstance.InstanceID, withRack.RackID = &long, &long
+		f.want(f.try(entering(long, "t")), kerr.InvalidRequest)
+		f.want(f.try(withInstance), kerr.InvalidRequest)
+		f.want(f.try(withRack), kerr.InvalidRequest)
+		_, err := f.ConsumerHeartbeat(f.t.Context(), long, entering("a", "t"))
+		f.want(err, kerr.InvalidRequest)
+	})
+}

@@ -144,3 +144,15 @@ func TestBatchesBecomePlainMessagesWithinTheLimit(t *testing.T) {
 		t.Errorf("a damaged batch gave %v", err)
 	}
 }
+
+func TestOldFormatsHold16MiBAtOnce(t *testing.T) {
+	value := make([]byte, 16*mib+1)
+	if _, err := Upgrade(oldRun(1, Record{Value: value}), Rules{}); !errors.Is(err, kerr.MessageTooLarge) {
+		t.Errorf("writing gave %v", err)
+	}
+	var builder Builder
+	builder.Add(0, nil, value)
+	if _, _, err := (Downgrade{MaxBytes: mib}).Messages(builder.Build()); !errors.Is(err, kerr.MessageTooLarge) {
+		t.Errorf("reading gave %v", err)
+	}
+}

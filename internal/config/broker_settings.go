@@ -85,6 +85,7 @@ var (
 	CheckpointInterval     = broker("log.flush.offset.checkpoint.interval.ms", intMillis(1), "60000", "How often recovery points are recorded.")
 	ProducerExpiry         = broker("producer.id.expiration.ms", intMillis(1), "86400000", "How long a partition remembers a silent producer.")
 	ProducerExpiryInterval = broker("producer.id.expiration.check.interval.ms", intMillis(1), "600000", "How often silent producers are looked for.")
+	MaxProducers           = broker("klamm.producers.max", longFrom(1), "100000", "The most producers that a broker's partitions remember, beyond 1,000 for each.")
 )
 
 // Retention and compaction.
@@ -112,8 +113,8 @@ var (
 	GroupMaxSession   = broker("group.max.session.timeout.ms", intMillis(0), "1800000", "The longest session timeout that a member may ask for.")
 	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. On ZooKeeper the default is Kafka's, 3000.")
 	GroupMaxSize      = broker("group.max.size", intFrom(1), "2147483647", "The most members in one group.")
-	MaxGroups         = broker("klamm.groups.max", longFrom(1), "200000", "The most groups that one broker coordinates.")
-	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "268435456", "The most memory for the members and offsets of one broker's groups.")
+	MaxGroups         = broker("klamm.groups.max", longFrom(1), "100000", "The most groups that one broker coordinates.")
+	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "134217728", "The most memory for the members and offsets of one broker's groups.")
 
 	OffsetRetention         = broker("offsets.retention.minutes", duration(Int, time.Minute, 1), "10080", "How long offsets that nobody uses are kept.")
 	OffsetRetentionInterval = broker("offsets.retention.check.interval.ms", millis(1), "600000", "How often expired offsets are looked for.")
@@ -131,7 +132,7 @@ var (
 	TransactionalIDExpiry = broker("transactional.id.expiration.ms", intMillis(1), "604800000", "How long an unused transactional id is kept.")
 	TransactionCheck      = broker("transaction.abort.timed.out.transaction.cleanup.interval.ms", intMillis(1), "10000",
 		"How often transactions that have timed out, and ids that have expired, are looked for.")
-	MaxTransactionBytes = broker("klamm.transactions.max.bytes", longFrom(1), "134217728", "The most memory for the transactional ids that one broker coordinates.")
+	MaxTransactionBytes = broker("klamm.transactions.max.bytes", longFrom(1), "50331648", "The most memory for the transactional ids that one broker coordinates.")
 
 	TransactionsTopicPartitions   = broker("transaction.state.log.num.partitions", int32From(1), "50", "The partitions of __transaction_state, when it is created.")
 	TransactionsTopicReplication  = broker("transaction.state.log.replication.factor", shortFrom(1), "3", "The replicas of __transaction_state; fewer while there are fewer brokers.")

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -242,4 +243,30 @@ func TestABrokerForKeepsDoesNotBreakOnRequest(t *testing.T) {
 	}
 	a.expect("GET /api/cluster", `"state":"live".*"dev":false`)
 	a.expect("GET /", "^200 <!doctype html>")
+}
+
+func TestLongListsOfRecordsHeadersSegmentsAndRebalancesAreCut(t *testing.T) {
+	t.Parallel()
+	a := start(t, klammtest.Topic("orders", 1), klammtest.Setting("log.roll.ms", "1"))
+	count := func(line, text string, want int) {
+		t.Helper()
+		if got := strings.Count(a.expect(line, "^200"), text); got != want {
+			t.Errorf("%s has %s %d times, want %d", line, text, got, want)
+		}
+	}
+	client := a.client(kgo.ProducerLinger(0))
+	for n := range int64(60) { // each rolls a segment
+		headers := slices.Repeat([]kgo.RecordHeader{{Key: "h", Value: []byte(strings.Repeat("x", 257))}}, 17)
+		must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders", Timestamp: time.Now().Add(time.Duration(n) * time.Second), Headers: headers}).FirstErr())
+	}
+	a.expect("GET /api/topics/orders/records?limit=101", "^400 .*from 0 to 100")
+	count("GET /api/topics/orders/records?limit=1", `"text":"`+strings.Repeat("x", 256)+`"`, 16)
+	count("GET /api/topics/orders", `"base":`, 50)
+
+	a.client(kgo.ConsumerGroup("g"), kgo.ConsumeTopics("orders"), kgo.HeartbeatInterval(5*time.Millisecond))
+	for range 21 {
+		a.expect(`POST /api/groups/g/wait {"until":"stable","members":1}`, "^200")
+		a.expect("POST /api/groups/g/rebalance", "^200")
+	}
+	count("GET /api/groups/g", `"reason":`, 20)
 }

@@ -2,10 +2,23 @@ package disk
 
 import (
 	"container/list"
+	"math"
 	"sync"
 )
 
-const maxDefaultDescriptors = 32768
+// shareDescriptors divides those that the process may open. Files get a quarter, an eighth is spare for HTTP and for
+// connections to other servers, and clients get the rest.
+func shareDescriptors(limit uint64) (files, clients int) {
+	const maxFiles, maxSpare = 32768, 1024
+	forFiles, spare := min(limit/4, maxFiles), min(limit/8, maxSpare)
+	return int(forFiles), int(min(limit-forFiles-spare, math.MaxInt32))
+}
+
+// ClientDescriptors returns how many connections leave the files their descriptors.
+func ClientDescriptors() int {
+	_, clients := shareDescriptors(descriptorLimit())
+	return clients
+}
 
 // Cache caps the descriptors that its folders and handles have open, by closing the least recently used.
 //
@@ -21,10 +34,10 @@ type Cache struct {
 	recent list.List // of the *Handle that have one, most recently used first
 }
 
-// NewCache returns a cache of at most limit descriptors. A limit of 0 means half of what the process may open.
+// NewCache returns a cache of at most limit descriptors. A limit of 0 means a quarter of what the process may open.
 func NewCache(fsys FS, limit int) *Cache {
 	if limit <= 0 {
-		limit = int(min(descriptorLimit()/2, maxDefaultDescriptors))
+		limit, _ = shareDescriptors(descriptorLimit())
 	}
 	c := &Cache{fs: fsys, limit: limit}
 	c.freed.L = &c.mu
@@ -66,7 +79,7 @@ func (c *Cache) spend(open func() error) error {
 		if err == nil || !OutOfDescriptors(err) {
 			return err
 		}
-		// Sockets have taken more than their half.
+		// Sockets have taken more than their share.
 		c.mu.Lock()
 		evicted := c.evict()
 		c.mu.Unlock()

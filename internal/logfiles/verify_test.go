@@ -39,3 +39,17 @@ func FuzzVerify(f *testing.F) {
 		}
 	})
 }
+
+func TestOnly100FaultsOfASegmentAreListed(t *testing.T) {
+	var builder batch.Builder
+	builder.Add(0, nil, []byte("v"))
+	damaged := builder.Build()
+	damaged[len(damaged)-1]++
+	folder := t.TempDir()
+	if err := os.WriteFile(filepath.Join(folder, "00000000000000000000.log"), bytes.Repeat(damaged, 150), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if v, err := Verify(folder); err != nil || v.Batches != 150 || len(v.Damage) != 100 {
+		t.Errorf("%d batches have %d faults (%v)", v.Batches, len(v.Damage), err)
+	}
+}

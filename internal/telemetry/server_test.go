@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -156,5 +157,37 @@ func TestConnectionBeyondTheLimitIsClosed(t *testing.T) {
 	_, _ = io.WriteString(last, "GET /healthz HTTP/1.0\r\n\r\n")
 	if answer, err := io.ReadAll(last); len(answer) > 0 {
 		t.Errorf("got %q, %v", answer, err)
+	}
+}
+
+func TestHeadersAbove32KiBAreRefused(t *testing.T) {
+	_, addr := startServer(t)
+	for size, want := range map[int]int{30 << 10: http.StatusOK, 40 << 10: http.StatusRequestHeaderFieldsTooLarge} {
+		if status, _ := get(t, addr, "/healthz?"+strings.Repeat("x", size)); status != want {
+			t.Errorf("%d bytes gave %d, want %d", size, status, want)
+		}
+	}
+}
+
+func TestFifthScrapeAtOnceIsRefused(t *testing.T) {
+	server, addr := startServer(t)
+	open := make(chan struct{})
+	slow := idleBroker(1)
+	slow.Events = func() replica.Events { <-open; return replica.Events{} }
+	server.Add(slow)
+	statuses := make(chan int)
+	for range 5 {
+		go func() {
+			status := 0
+			if resp, err := web.Get("http://" + addr + "/metrics"); err == nil {
+				status, _ = resp.StatusCode, resp.Body.Close()
+			}
+			statuses <- status
+		}()
+	}
+	got := []int{<-statuses}
+	close(open)
+	if got = append(got, <-statuses, <-statuses, <-statuses, <-statuses); !slices.Equal(got, []int{503, 200, 200, 200, 200}) {
+		t.Errorf("got %v", got)
 	}
 }

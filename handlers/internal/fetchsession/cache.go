@@ -20,8 +20,10 @@ import (
 )
 
 const (
-	// maxPartitions bounds the partitions of all cached sessions together.
-	maxPartitions = 250_000
+	// maxCachedBytes bounds the memory of consumers' cached sessions, and maxBytes that of those and the ones that wait.
+	maxCachedBytes, maxBytes = 40 << 20, 56 << 20
+	// A session of up to freeBytes may always wait.
+	freeBytes = 4 << 10
 	// A session unused for evictAfter gives way to a new one. Until then the newcomer fetches without a session.
 	evictAfter = 2 * time.Minute
 
@@ -33,29 +35,31 @@ const (
 // Cache holds the sessions that clients may continue.
 type Cache struct {
 	slots      int
+	room       int // in bytes
 	evictAfter time.Duration
 	nudges     chan struct{} // nil unless the cache is a follower's
 
-	mu         sync.Mutex
-	byID       map[int32]*Session
-	byUse      list.List // of *Session, least recently used first
-	partitions int
+	mu      sync.Mutex
+	byID    map[int32]*Session
+	byUse   list.List // of *Session, least recently used first
+	bytes   int       // of the cached sessions, and of dropped ones that a request still has
+	waiting int       // the bytes of the others that wait
 }
 
 // cached is the part of a session that the cache's lock guards.
 type cached struct {
-	id, epoch  int32
-	owner      acl.Client
-	byTopicID  bool
-	busy       bool
-	lastUsed   time.Time
-	partitions int
-	element    *list.Element // nil unless the session is in the cache
+	id, epoch int32
+	owner     acl.Client
+	byTopicID bool
+	busy      bool
+	lastUsed  time.Time
+	charged   int           // to the cache's bytes if it has an id, and otherwise to its waiting
+	element   *list.Element // nil unless the session is in the cache
 }
 
 // NewCache returns a cache with room for that many sessions.
 func NewCache(slots int) *Cache {
-	return &Cache{slots: slots, evictAfter: evictAfter, byID: map[int32]*Session{}}
+	return &Cache{slots: slots, room: maxCachedBytes, evictAfter: evictAfter, byID: map[int32]*Session{}}
 }
 
 // Request is the part of a Fetch that says which partitions it is about.
@@ -98,7 +102,7 @@ func (c *Cache) Open(req Request) (*Session, error) {
 	s.forget(req.Forgotten)
 	s.recheck(req.Rights)
 	if !c.resize(s) {
-		s.unwatchAll()
+		c.release(s)
 		return nil, kerr.FetchSessionIDNotFound
 	}
 	return s.begin(), nil
@@ -111,16 +115,16 @@ func (c *Cache) replace(req Request, s *Session) {
 	if old := c.byID[req.ID]; old != nil && old.owner == req.Owner {
 		c.drop(old)
 	}
-	if req.Epoch == epochClose || !c.makeRoom(1, len(s.entries)) {
+	if req.Epoch == epochClose || !c.makeRoom(1, s.peakBytes) {
 		return
 	}
 	for s.id == 0 || c.byID[s.id] != nil {
 		s.id = rand.Int32()
 	}
-	s.epoch, s.byTopicID, s.busy, s.lastUsed, s.partitions = 1, req.ByTopicID, true, time.Now(), len(s.entries)
+	s.epoch, s.byTopicID, s.busy, s.lastUsed, s.charged = 1, req.ByTopicID, true, time.Now(), s.peakBytes
 	s.element, s.watching = c.byUse.PushBack(s), true
 	c.byID[s.id] = s
-	c.partitions += s.partitions
+	c.bytes += s.charged
 }
 
 func (c *Cache) claim(req Request) (*Session, error) {
@@ -141,14 +145,14 @@ func (c *Cache) claim(req Request) (*Session, error) {
 	return s, nil
 }
 
-// resize counts a claimed session's partitions again. One that no longer fits is dropped; so is an empty one.
+// resize counts a claimed session's memory again. One that no longer fits is dropped; so is an empty one.
 func (c *Cache) resize(s *Session) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	fits := c.makeRoom(0, len(s.entries)-s.partitions)
+	fits := c.makeRoom(0, s.peakBytes-s.charged)
 	if s.element != nil {
-		c.partitions += len(s.entries) - s.partitions
-		s.partitions = len(s.entries)
+		c.bytes += s.peakBytes - s.charged
+		s.charged = s.peakBytes
 		if !fits || len(s.entries) == 0 {
 			c.drop(s)
 		}
@@ -156,8 +160,8 @@ func (c *Cache) resize(s *Session) bool {
 	return fits
 }
 
-func (c *Cache) makeRoom(sessions, partitions int) bool {
-	for len(c.byID)+sessions > c.slots || c.partitions+partitions > maxPartitions {
+func (c *Cache) makeRoom(sessions, bytes int) bool {
+	for len(c.byID)+sessions > c.slots || c.bytes+bytes > c.room {
 		oldest := c.byUse.Front()
 		if oldest == nil || time.Since(oldest.Value.(*Session).lastUsed) < c.evictAfter {
 			return false
@@ -172,21 +176,42 @@ func (c *Cache) drop(s *Session) {
 	delete(c.byID, s.id)
 	c.byUse.Remove(s.element)
 	s.element = nil
-	c.partitions -= s.partitions
 	if !s.busy {
+		c.bytes -= s.charged
 		s.unwatchAll()
 	}
 }
 
 // release ends a request's hold on a session, and returns the id to continue with, or 0.
 func (c *Cache) release(s *Session) int32 {
-	if s.id != 0 {
+	if s.id != 0 || s.charged > 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if s.busy = false; s.element != nil {
+		switch s.busy = false; {
+		case s.element != nil:
 			return s.id
+		case s.id != 0:
+			c.bytes -= s.charged
+		default:
+			c.waiting -= s.charged
 		}
 	}
 	s.unwatchAll()
 	return 0
+}
+
+// MayWait reports whether there is room to keep the session for as long as its client wants to wait.
+func (s *Session) MayWait() bool {
+	if s.id != 0 || s.peakBytes <= freeBytes {
+		return true
+	}
+	c := s.cache
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bytes+c.waiting+s.peakBytes > maxBytes {
+		return false
+	}
+	s.charged = s.peakBytes
+	c.waiting += s.charged
+	return true
 }

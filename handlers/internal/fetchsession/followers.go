@@ -2,6 +2,9 @@ package fetchsession
 
 import "sync"
 
+// followerBytes has room for all the partitions that a cluster may have.
+const followerBytes = 250_000 * entryBytes
+
 // Followers keeps a session for each other broker, apart from those of consumers, so that no crowd can evict one.
 // The zero value is ready. The caller bounds the ids.
 type Followers struct {
@@ -17,7 +20,7 @@ func (f *Followers) Of(broker int32) *Cache {
 		if f.caches == nil {
 			f.caches = map[int32]*Cache{}
 		}
-		f.caches[broker] = &Cache{slots: 1, byID: map[int32]*Session{}, nudges: make(chan struct{}, 1)}
+		f.caches[broker] = &Cache{slots: 1, room: followerBytes, byID: map[int32]*Session{}, nudges: make(chan struct{}, 1)}
 	}
 	return f.caches[broker]
 }

@@ -27,6 +27,12 @@ type Wanted struct {
 	replica.ReadOptions
 }
 
+// entryBytes is what a partition takes in a session, besides the text that its client chose.
+const entryBytes = 512
+
+// bytes counts the name twice: an entry keeps that of its first request, and that of its last.
+func (w Wanted) bytes() int { return entryBytes + 2*len(w.Topic) + len(w.Rack) }
+
 // Result is what a response says about a partition.
 type Result struct {
 	Key
@@ -53,6 +59,8 @@ type Session struct {
 	follower *replica.Follower // nil for a consumer
 
 	entries     map[Key]*entry
+	bytes       int      // what they take
+	peakBytes   int      // the most that they took, since a map does not shrink
 	turns       int      // the last turn given out
 	due         []*entry // to be read; every other entry is watched and had nothing to give
 	rights      int64    // under which they were last read
@@ -104,7 +112,11 @@ func (s *Session) want(wanted []Wanted) {
 			s.turns++
 			e = s.newEntry()
 			s.entries[w.Key] = e
+		} else {
+			s.bytes -= e.bytes()
 		}
+		s.bytes += w.bytes()
+		s.peakBytes = max(s.peakBytes, s.bytes)
 		e.Wanted = w
 		e.Follower = s.follower
 		s.makeDue(e)
@@ -122,8 +134,12 @@ func (s *Session) forget(keys []Key) {
 		if e := s.entries[key]; e != nil {
 			s.watch(e, nil)
 			e.forgotten = true
+			s.bytes -= e.bytes()
 			delete(s.entries, key)
 		}
+	}
+	if len(keys) > 0 {
+		s.collectChanged() // lets go of them, even if this request is never read
 	}
 }
 

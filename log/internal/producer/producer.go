@@ -21,6 +21,9 @@ const (
 	// Refusing instead would let one client lock out all others.
 	Max = 100_000
 
+	// Assured is how many of a log's producers do not count against the limit that all logs share.
+	Assured = 1000
+
 	// MaxOpen is how many transactions may be open in one log. Their producers are never forgotten.
 	MaxOpen = 10_000
 
@@ -192,7 +195,7 @@ func (t *Table) Record(b batch.Batch, nowMs int64) (r Recorded) {
 			t.byID = map[int64]*State{}
 		}
 		if len(t.byID) >= Max {
-			r.Forgotten = t.forgetIdlest(Max / 10)
+			r.Forgotten = t.ForgetIdlest()
 		}
 		state = newState(b.ProducerID(), b.BaseOffset())
 		t.byID[state.ID] = state
@@ -211,10 +214,14 @@ func (t *Table) Record(b batch.Batch, nowMs int64) (r Recorded) {
 	return r
 }
 
-func (t *Table) forgetIdlest(n int) int {
+// Len returns how many producers there are.
+func (t *Table) Len() int { return len(t.byID) }
+
+// ForgetIdlest forgets the tenth that has been idle longest, and returns how many those were.
+func (t *Table) ForgetIdlest() int {
 	idle := slices.DeleteFunc(slices.Collect(maps.Values(t.byID)), func(s *State) bool { return s.TransactionStart != None })
 	slices.SortFunc(idle, func(a, b *State) int { return cmp.Compare(a.lastOffset(), b.lastOffset()) })
-	idle = idle[:min(n, len(idle))]
+	idle = idle[:min(len(t.byID)/10, len(idle))]
 	for _, state := range idle {
 		t.forget(state)
 	}
