@@ -30,6 +30,7 @@ endif
 .PHONY: build cross test test-go test-compat parity test-full test-tools test-cluster test-zookeeper test-readme test-image compat-kafka bench bench-zookeeper lint tools linter clean
 .PHONY: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites lint-python
 .PHONY: lint-javascript matrix dist test-install test-volume test-chaos chaos
+.PHONY: simulate test-defences fuzz test-limits soak record samples
 
 build:
 	go build -o bin/ ./cmd/klamm
@@ -70,9 +71,31 @@ test-chaos: tools
 chaos: tools
 	cd compat-tests/chaos && $(COMPAT_TEST) -tags compat -v -timeout 0 -seeds 20 -length 3m $(ARGS)
 
+simulate:
+	go test ./replica -run 'EveryElectableReplica|SeedOfTheSimulation' -v -timeout 0 -seeds 10000 $(ARGS)
+
+test-defences:
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/defences -v -timeout 60m $(ARGS)
+
+fuzz:
+	internal/fuzztest/run $(ARGS)
+
+test-limits:
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/limits -v -timeout 30m $(ARGS)
+
+soak: .tools/zookeeper
+	@$(INSTALL) jdk
+	cd compat-tests/soak && $(COMPAT_TEST) -tags compat,slow -v -timeout 0 $(ARGS)
+
+record:
+	RECORD=1 go test -count=1 -run '^TestPromised' ./cmd/klamm ./internal/config ./internal/promise ./internal/telemetry
+
+samples: tools
+	$(COMPAT_TEST) -tags compat,slow ./compat-tests/stored -run '^TestWriteSamples' $(ARGS)
+
 test-full: test lint cross test-tools test-cluster test-zookeeper test-readme test-image compat-kafka
 test-full: test-transactions test-streams test-connect test-transactions-tool test-consumer-protocol test-delivery suites
-test-full: matrix test-volume test-install chaos
+test-full: matrix test-volume test-install chaos simulate test-defences fuzz test-limits soak
 
 test-tools: tools
 	$(COMPAT_TEST) -tags compat,slow ./compat-tests -run '^TestTool' -timeout 20m $(ARGS)
