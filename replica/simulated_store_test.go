@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/klamm/klamm/internal/metadata"
@@ -49,8 +50,8 @@ func (s *simulation) decide(change metadata.Change) {
 // storeSession is a process's connection to the store. Each call blocks until the simulation answers it, and a member
 // makes one at a time, so no two goroutines ever race for the store.
 type storeSession struct {
-	call    *storeCall
-	changed chan struct{}
+	call    atomic.Pointer[storeCall] // atomic, since the race detector sees no order between a step and a timer
+	changed atomic.Pointer[chan struct{}]
 }
 
 // storeCall is a commit, or else a read of what came after a revision.
@@ -69,7 +70,7 @@ var errNoReply = errors.New("the store did not answer")
 
 func (c *storeSession) ask(ctx context.Context, call storeCall) storeReply {
 	call.reply = make(chan storeReply, 1)
-	c.call = &call
+	c.call.Store(&call)
 	select {
 	case reply := <-call.reply:
 		return reply
@@ -88,8 +89,9 @@ func (c *storeSession) Since(ctx context.Context, revision int64) ([]metadata.Co
 }
 
 func (c *storeSession) Changed(int64) <-chan struct{} {
-	c.changed = make(chan struct{})
-	return c.changed
+	changed := make(chan struct{})
+	c.changed.Store(&changed)
+	return changed
 }
 
 func (*storeSession) Renew(context.Context, metadata.Incarnation) (int64, error) { return 0, nil }
@@ -106,16 +108,14 @@ func (p *process) talkToStore() {
 	if p.cutOff {
 		return
 	}
-	if p.session.call == nil && p.session.changed != nil && p.member.Image().Revision < p.store.image.Revision {
-		close(p.session.changed)
-		p.session.changed = nil
+	if p.session.call.Load() == nil && p.session.changed.Load() != nil && p.member.Image().Revision < p.store.image.Revision {
+		close(*p.session.changed.Swap(nil))
 		settle()
 	}
-	call := p.session.call
+	call := p.session.call.Swap(nil)
 	if call == nil {
 		return
 	}
-	p.session.call = nil
 	answered := false
 	answer := func(reply storeReply) {
 		if !answered {
