@@ -127,7 +127,7 @@ func (m *mutator) change(f field) {
 	switch kind := f.Kind(); {
 	case m.OneIn(8):
 		f.SetZero()
-	case m.OneIn(8):
+	case m.OneIn(7):
 		m.recall(f)
 	case kind == reflect.Bool:
 		f.SetBool(!f.Bool())

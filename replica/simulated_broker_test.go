@@ -158,7 +158,7 @@ func (p *process) end(cleanly bool) {
 		p.must(p.dir.Abandon())
 	}
 	settle()
-	p.machine.process = nil
+	p.process = nil
 }
 
 // commit proposes a change from this process's image, which may be far behind.

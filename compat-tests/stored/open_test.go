@@ -33,7 +33,9 @@ const (
 // kinds gives the number of brokers in each kind of sample.
 var kinds = map[string]int{"single": 1, "cluster": 3}
 
-func samplePath(format int, kind string) string { return fmt.Sprintf("testdata/format-%d-%s", format, kind) }
+func samplePath(format int, kind string) string {
+	return fmt.Sprintf("testdata/format-%d-%s", format, kind)
+}
 
 func TestEveryFormatOpensWhole(t *testing.T) {
 	for format := 1; format <= metadata.Format; format++ {

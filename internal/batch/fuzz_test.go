@@ -118,7 +118,9 @@ func FuzzPlainRecords(f *testing.F) {
 	f.Add(uint8(3), uint8(0), fewRecords().Records)
 	f.Add(uint8(1), uint8(2), batchtest.Record(0, 0, nil, []byte{}, kmsg.Header{Key: "h"}))
 	f.Fuzz(func(t *testing.T, count, blockSize uint8, plain []byte) {
-		draft := batchtest.New(now).With(func(d *batchtest.Draft) { d.NumRecords, d.LastOffsetDelta, d.Records = int32(count), int32(count)-1, plain })
+		draft := batchtest.New(now).With(func(d *batchtest.Draft) {
+			d.NumRecords, d.LastOffsetDelta, d.Records = int32(count), int32(count)-1, plain
+		})
 		b, err := batch.Admit(draft.Bytes(), lenient, now)
 		inBlocks := batchtest.Format{Codec: batch.Snappy, Compress: func(data []byte) []byte {
 			framed := []byte("\x82SNAPPY\x00\x00\x00\x00\x01\x00\x00\x00\x01")
