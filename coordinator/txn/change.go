@@ -84,8 +84,8 @@ func (s *shard) attempt(ctx context.Context, id string, decide rule, freshID int
 		current := e.current()
 		next, err := decide(current, state.Step{NowMs: time.Now().UnixMilli(), FreshID: freshID})
 		if next != nil {
-			if limit, growth := s.c.options.Config.MaxBytes, size(id, next)-size(id, current); growth > 0 && s.c.bytes.Load()+growth > limit {
-				return errcode.New(kerr.PolicyViolation, "this broker's transactional ids have reached klamm.transactions.max.bytes, %d", limit)
+			if err := s.c.admit(id, current, next); err != nil {
+				return err
 			}
 			stored := make(chan error, 1)
 			if err := s.write(state.Record{ID: id, Transaction: next}, func(err error) { stored <- err }); err != nil {
@@ -102,4 +102,17 @@ func (s *shard) attempt(ctx context.Context, id string, decide rule, freshID int
 		return err
 	})
 	return a
+}
+
+// admit keeps the last eighth of the memory from new ids, so that a flood of them stops no producer that has one.
+func (c *Coordinator) admit(id string, current, next *state.Transaction) error {
+	limit, growth := c.options.Config.MaxBytes, size(id, next)-size(id, current)
+	room := limit - c.bytes.Load()
+	if current == nil {
+		room -= limit / 8
+	}
+	if growth > max(room, 0) {
+		return errcode.New(kerr.PolicyViolation, "this broker's transactional ids have reached klamm.transactions.max.bytes, %d", limit)
+	}
+	return nil
 }

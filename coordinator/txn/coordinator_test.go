@@ -256,7 +256,7 @@ func TestALogThatCannotBeReadServesNothingUntilItCan(t *testing.T) {
 	})
 }
 
-func TestAtTheMemoryLimitNothingGrowsButTransactionsEnd(t *testing.T) {
+func TestMemoryRunsOutForNewIDsFirstAndTransactionsAlwaysEnd(t *testing.T) {
 	run(t, func(f *fixture) {
 		p := f.begin()
 		var err error
@@ -264,7 +264,12 @@ func TestAtTheMemoryLimitNothingGrowsButTransactionsEnd(t *testing.T) {
 			_, err = f.Init(f.t.Context(), fmt.Sprint(i), nobody, timeout)
 		}
 		f.want(err, kerr.PolicyViolation)
-		f.want(f.add(p, strings.Repeat("t", 249)), kerr.PolicyViolation)
+		err = f.add(p, strings.Repeat("t", 249))
+		f.want(err, nil)
+		for i := 0; err == nil && i < maxBytes/256; i++ {
+			err = f.add(p, fmt.Sprintf("%249d", i))
+		}
+		f.want(err, kerr.PolicyViolation)
 		f.want(f.end(p, commit, newer), nil)
 		pass(expiry + checkInterval)
 		f.begin()
