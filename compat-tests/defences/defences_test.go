@@ -37,12 +37,12 @@ var defences = []defence{
 	{
 		name: "a fetch of an earlier leader epoch is fenced", file: "replica/partition.go",
 		sound: "case epoch != AnyEpoch && epoch < p.state.LeaderEpoch:", broken: "case false:",
-		check: simulation, complaint: lostRecord,
+		check: check{dir: "replica", test: "TestFetchOfAnotherLeaderEpochIsRefusedAndIsNoProgress"}, complaint: "want FENCED_LEADER_EPOCH",
 	},
 	{
 		name: "a waiting produce is tied to its leader epoch", file: "replica/append.go",
 		sound: "return p.await(ctx, r.leaderEpoch,", broken: "return p.await(ctx, AnyEpoch,",
-		check: simulation, complaint: "where it is not committed",
+		check: check{dir: "replica", test: "TestAppendIsNotAcknowledgedByALaterEpochsRecords"}, complaint: "want NOT_LEADER",
 	},
 	{
 		name: "a retry waits for its original to be committed", file: "replica/append.go",
@@ -69,7 +69,7 @@ var defences = []defence{
 	{
 		name: "a change to the ISR is dropped once the epoch has moved", file: "coordinator/controller/reports.go",
 		sound: " && p.Epoch == r.Epoch", broken: "",
-		check: simulation, complaint: lostRecord,
+		check: check{dir: "coordinator/controller", test: "TestDelayedChangeToTheISRIsDropped"}, complaint: "got .* ISR:\\[1 3\\]",
 	},
 	{
 		name: "eligibility ends when the watermark moves on", file: "coordinator/controller/election.go",
@@ -84,7 +84,7 @@ var defences = []defence{
 	{
 		name: "a reassignment keeps enough copies", file: "coordinator/controller/reassignment.go",
 		sound: "if staying > 0 && staying >= min(", broken: "if staying > 0 || staying >= min(",
-		check: simulation, complaint: lostRecord,
+		check: check{dir: "coordinator/controller", test: "TestReassignmentLeavesNoFewerFullCopiesThanItMust"}, complaint: "want leader=1",
 	},
 
 	// The log.
@@ -96,48 +96,48 @@ var defences = []defence{
 	{
 		name: "recovery checks the CRC", file: "log/internal/segment/scan.go",
 		sound: "if got != want {", broken: "if false && got != want {",
-		check: check{dir: "log", test: "TestRecoveryKeepsTheWholeBatchesOfATornTail"}, complaint: "X",
+		check: check{dir: "log", test: "TestRecoveryKeepsTheWholeBatchesOfATornTail"}, complaint: "bounds: got",
 	},
 	{
 		name: "the name of a new segment is synced", file: "log/sync.go",
 		sound: "if names && err == nil {", broken: "if names && false {",
-		check: check{dir: "log", test: "TestCrashAtEveryDiskCallLosesNothingPromised"}, complaint: "X",
+		check: check{dir: "log", test: "TestCrashAtEveryDiskCallLosesNothingPromised"}, complaint: "power cut .* ends at",
 	},
 	{
 		name: "a failed sync is never tried again", file: "log/sync.go",
 		sound: "l.syncErr = err", broken: "",
-		check: check{dir: "log", test: "TestErrorAtEveryDiskCallLosesNothingPromised"}, complaint: "X",
+		check: check{dir: "log", test: "TestErrorAtEveryDiskCallLosesNothingPromised"}, complaint: "Op:sync .* is damaged",
 	},
 	{
 		name: "a tombstone waits for every replica", file: "log/internal/sieve/sieve.go",
 		sound: " && r.Offset < s.options.CompactedEverywhere", broken: "",
-		check: check{dir: "log", test: "TestTombstoneStaysUntilEveryReplicaHasCompactedIt"}, complaint: "X",
+		check: check{dir: "log", test: "TestTombstoneStaysUntilEveryReplicaHasCompactedIt"}, complaint: "records: got",
 	},
 	{
 		name: "compaction stops at the last stable offset", file: "log/transactions.go",
 		sound: "return horizon, l.stable(horizon.Committed)", broken: "return horizon, horizon.Committed",
-		check: check{dir: "log", test: "TestCompactionStopsAtTheStableOffsetAndAbortedRecordsReplaceNothing"}, complaint: "X",
+		check: check{dir: "log", test: "TestCompactionStopsAtTheStableOffsetAndAbortedRecordsReplaceNothing"}, complaint: "compacted while it is open",
 	},
 
 	// Transactions and groups.
 	{
 		name: "a marker voids the check that a batch has passed", file: "log/internal/producer/check.go",
 		sound: "case markersEnd > terms.VerifiedAt:", broken: "case markersEnd < 0:",
-		check: check{dir: "log", test: "TestMarkerBetweenTheCheckAndTheAppendVoidsTheGuard"}, complaint: "X",
+		check: check{dir: "log", test: "TestMarkerBetweenTheCheckAndTheAppendVoidsTheGuard"}, complaint: "want INVALID_TXN_STATE",
 	},
 	{
 		name: "read_committed stops at the last stable offset", file: "replica/read.go",
 		sound: "limit = fetched.LastStable", broken: "",
-		check: check{dir: "replica", test: "TestAVerdictCountsOnlyOnceItsMarkerIsReplicated"}, complaint: "X",
+		check: check{dir: "replica", test: "TestAVerdictCountsOnlyOnceItsMarkerIsReplicated"}, complaint: "with 1 replicated",
 	},
 	{
 		name: "a decision is replicated before anybody hears of it", file: "coordinator/internal/journal/journal.go",
 		sound: "case first && receipt.Done():", broken: "case first:",
-		check: check{dir: "coordinator/txn", test: "TestNobodyHearsOfADecisionBeforeItIsReplicated"}, complaint: "X",
+		check: check{dir: "coordinator/txn", test: "TestNobodyHearsOfADecisionBeforeItIsReplicated"}, complaint: "without waiting",
 	},
 	{
 		name: "only a current member commits offsets", file: "coordinator/group/internal/classic/group.go",
 		sound: "if generation < 0 && g.state == Empty {", broken: "if generation < g.generation {",
-		check: check{dir: "coordinator/group", test: "TestZombieCannotOverwriteItsSuccessor"}, complaint: "X",
+		check: check{dir: "coordinator/group", test: "TestZombieCannotOverwriteItsSuccessor"}, complaint: "want UNKNOWN_MEMBER_ID",
 	},
 }
