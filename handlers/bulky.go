@@ -17,6 +17,14 @@ func bulky[R kmsg.Request](row wire.API, is func(R) bool) wire.API {
 
 func always(kmsg.Request) bool { return true }
 
+func wideProduce(req *kmsg.ProduceRequest) bool {
+	partitions := len(req.Topics)
+	for _, t := range req.Topics {
+		partitions += len(t.Partitions)
+	}
+	return partitions > bulkyPartitions
+}
+
 func wideFetch(req *kmsg.FetchRequest) bool {
 	partitions := 0
 	for _, t := range req.Topics {

@@ -6,7 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func TestOnlyWideReadsOfClientsTakeTurns(t *testing.T) {
+func TestOnlyWideRequestsOfClientsTakeTurns(t *testing.T) {
+	produce := func(partitions int) bool {
+		return wideProduce(&kmsg.ProduceRequest{Topics: []kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, partitions)}}})
+	}
+	if produce(1999) || !produce(2001) {
+		t.Error("want turns for a Produce to more than 2,000 partitions, and for no other")
+	}
 	fetch := func(replica int32, partitions int) bool {
 		return wideFetch(&kmsg.FetchRequest{ReplicaID: replica, Topics: []kmsg.FetchRequestTopic{{Partitions: make([]kmsg.FetchRequestTopicPartition, partitions)}}})
 	}

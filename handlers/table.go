@@ -21,7 +21,7 @@ const (
 func (h *Handlers) APIs() []wire.API {
 	g := h.guard
 	return []wire.API{
-		pipelined(api(g, 0, 13, records, produceRule, h.produceWithinQuota), inspectProduce),
+		bulky(pipelined(api(g, 0, 13, records, produceRule, h.produceWithinQuota), inspectProduce), wideProduce),
 		bulky(api(g, 0, 18, large, fetchRule, h.fetchWithinQuota), wideFetch),
 		api(g, 0, 11, large, listOffsetsRule, now(h.listOffsets)),
 		bulky(api(g, 0, 13, large, metadataRule, now(h.metadata)), h.wideMetadata),

@@ -189,20 +189,23 @@ func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	if t.correlationID, req, err = c.decode(c.ctx, p, frame); req == nil {
 		return t, Reply{Response: p.api.OtherVersions}, err
 	}
+	bulky := p.api.Bulky != nil && p.api.Bulky(req)
 	if !p.api.Pipelined {
 		c.in.release() // the handler may take long, and has its own copy
 		if p.size >= weighFromBytes {
 			t.held = c.requests.take(p.size + weigh(req))
 		}
+	} else if bulky {
+		t.held = c.requests.take(weigh(req))
 	}
-	if p.api.Bulky != nil && p.api.Bulky(req) {
+	if bulky {
 		if err := c.takeTurn(); err != nil {
 			c.served(t, nil)
 			return t, Reply{}, err
 		}
 	}
 	reply := p.api.Serve(c.ctx, &c.call, req)
-	if p.api.Pipelined && p.size >= weighFromBytes && (reply.Later != nil || !c.ownsOutput()) {
+	if p.api.Pipelined && !bulky && p.size >= weighFromBytes && (reply.Later != nil || !c.ownsOutput()) {
 		t.held = c.requests.take(weigh(req)) // its frame is released, and what waits is in proportion to this
 	}
 	return t, reply, nil

@@ -51,8 +51,8 @@ var populations = []population{
 	{"producers", 10_000, makeProducers},
 }
 
-// gathering has a new group wait for its members, as on a cluster.
-var gathering = map[string]string{"group.initial.rebalance.delay.ms": "3000"}
+// gathering has a new group wait for its members, as on a cluster, and makes room for more groups than usual.
+var gathering = map[string]string{"group.initial.rebalance.delay.ms": "3000", "klamm.groups.max": "200000", "klamm.groups.max.bytes": "268435456"}
 
 // growthSteps has a workload for each population. Each size gets a broker that has just started on an empty folder.
 func growthSteps() (steps []workload) {

@@ -53,8 +53,8 @@ type Config struct {
 	// Settings gives those of the consumer protocol, on top of which a group may have its own.
 	Settings config.Values
 
-	MaxGroups int64 // on this broker; 0 for 100,000
-	MaxBytes  int64 // of memory for this broker's groups, members and offsets; 0 for 128 MiB
+	MaxGroups int64 // on this broker; 0 for 50,000
+	MaxBytes  int64 // of memory for this broker's groups, members and offsets; 0 for 96 MiB
 }
 
 // Coordinator serves the groups whose partitions this broker leads.

@@ -113,8 +113,8 @@ var (
 	GroupMaxSession   = broker("group.max.session.timeout.ms", intMillis(0), "1800000", "The longest session timeout that a member may ask for.")
 	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. On ZooKeeper the default is Kafka's, 3000.")
 	GroupMaxSize      = broker("group.max.size", intFrom(1), "2147483647", "The most members in one group.")
-	MaxGroups         = broker("klamm.groups.max", longFrom(1), "100000", "The most groups that one broker coordinates.")
-	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "134217728", "The most memory for the members and offsets of one broker's groups.")
+	MaxGroups         = broker("klamm.groups.max", longFrom(1), "50000", "The most groups that one broker coordinates.")
+	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "100663296", "The most memory for the members and offsets of one broker's groups.")
 
 	OffsetRetention         = broker("offsets.retention.minutes", duration(Int, time.Minute, 1), "10080", "How long offsets that nobody uses are kept.")
 	OffsetRetentionInterval = broker("offsets.retention.check.interval.ms", millis(1), "600000", "How often expired offsets are looked for.")
