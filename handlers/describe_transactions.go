@@ -60,6 +60,7 @@ func (h *Handlers) listTransactions(ctx context.Context, _ *wire.Call, req *kmsg
 		states[name] = true
 	}
 	nowMs := time.Now().UnixMilli()
+	resp.TransactionStates = slices.Grow(resp.TransactionStates, len(all))
 	for _, d := range all {
 		_, listed := slices.BinarySearch(req.ProducerIDFilters, d.ID)
 		if (listed || len(req.ProducerIDFilters) == 0) && (states[d.State] || len(states) == 0) &&

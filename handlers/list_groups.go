@@ -2,6 +2,7 @@ package handlers
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -28,6 +29,7 @@ func (h *Handlers) listGroups(ctx context.Context, _ *wire.Call, req *kmsg.ListG
 	listings, err := h.groups.List(ctx)
 	resp := req.ResponseKind().(*kmsg.ListGroupsResponse)
 	resp.ErrorCode = errcode.Of(err)
+	resp.Groups = slices.Grow(resp.Groups, len(listings))
 	for _, g := range listings {
 		if passes(states, g.State) && passes(types, g.Type) {
 			resp.Groups = append(resp.Groups, kmsg.ListGroupsResponseGroup{Group: g.ID, ProtocolType: g.ProtocolType, GroupState: g.State, GroupType: g.Type})

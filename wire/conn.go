@@ -19,8 +19,10 @@ const (
 	// Once all connections together have manyWaiting, each gets fewWaiting.
 	manyWaiting, fewWaiting = 4096, 5
 
-	// maxBulky is how many bulky answers are made at a time.
-	maxBulky = 2
+	// maxBulky is how many bulky answers are made at a time. A turn lapses after longestTurn, which work on a busy
+	// machine must not reach: each lapse adds an answer, and slows the others.
+	maxBulky    = 2
+	longestTurn = 5 * time.Second
 )
 
 // conn is one client's connection.
@@ -216,7 +218,7 @@ func (c *conn) takeTurn() error {
 	select {
 	case c.server.bulkyTurns <- struct{}{}:
 		end := sync.OnceFunc(func() { <-c.server.bulkyTurns })
-		lapse := time.AfterFunc(stallGrace, end) // its handler may be waiting for the disk or the metadata store
+		lapse := time.AfterFunc(longestTurn, end) // its handler may be waiting for the disk or the metadata store
 		c.out.turn = func() { lapse.Stop(); end() }
 		c.server.responses.awaitRoom(c.ctx)
 	case <-c.ctx.Done():

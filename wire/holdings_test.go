@@ -201,7 +201,7 @@ func TestBulkyAnswersTakeTurnsAndHoldUpNoOthers(t *testing.T) {
 		other.send(heartbeat(2))
 		other.expect(t, 2)
 
-		time.Sleep(stallGrace) // a handler that waits loses its turn
+		time.Sleep(longestTurn) // a handler that waits loses its turn
 		expectStarted(2 * maxBulky)
 		close(open) // and so does a client that does not read
 		expectStarted(4 * maxBulky)

@@ -5,6 +5,7 @@ import (
 	"net"
 	"runtime"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -86,10 +87,25 @@ func (w *writer) write(correlationID int32, reply Reply) error {
 		return w.writeWithRecords(correlationID, reply)
 	}
 	start := len(w.pending())
-	out := reply.Response.AppendTo(appendHeader(w.out.Bytes, correlationID, reply.Response, 0))
+	out := appendHeader(w.out.Bytes, correlationID, reply.Response, 0)
+	if w.turn != nil {
+		out = appendBulky(out, reply.Response)
+	} else {
+		out = reply.Response.AppendTo(out)
+	}
 	binary.BigEndian.PutUint32(out[start:], uint32(len(out)-start-sizeBytes))
 	w.out.Bytes = out
 	return nil
+}
+
+var bulkyDrafts = sync.Pool{New: func() any { return new([]byte) }}
+
+// appendBulky grows out once. Growing it field by field would leave four times a large response as garbage.
+func appendBulky(out []byte, resp kmsg.Response) []byte {
+	draft := bulkyDrafts.Get().(*[]byte)
+	defer bulkyDrafts.Put(draft)
+	*draft = resp.AppendTo((*draft)[:0])
+	return append(out, *draft...)
 }
 
 func appendHeader(out []byte, correlationID int32, resp kmsg.Response, bodyBytes int) []byte {
@@ -108,7 +124,8 @@ func (w *writer) writeWithRecords(correlationID int32, reply Reply) error {
 	if flexible {
 		lengthBytes = 1
 	}
-	withNull, withEmpty := encodeWith(reply, nil), encodeWith(reply, []byte{})
+	withNull := encodeWith(reply, nil, 0)
+	withEmpty := encodeWith(reply, []byte{}, len(withNull.Bytes))
 	defer withNull.Release()
 	defer withEmpty.Release()
 	null, empty := withNull.Bytes, withEmpty.Bytes
@@ -143,12 +160,12 @@ func (w *writer) writeWithRecords(correlationID int32, reply Reply) error {
 	return nil
 }
 
-func encodeWith(reply Reply, value []byte) *buffer.Buffer {
+func encodeWith(reply Reply, value []byte, size int) *buffer.Buffer {
 	for _, records := range reply.Records {
 		*records.Field = value
 	}
-	encoded := buffer.Get(0)
-	encoded.Bytes = reply.Response.AppendTo(encoded.Bytes)
+	encoded := buffer.Get(size)
+	encoded.Bytes = reply.Response.AppendTo(encoded.Bytes[:0])
 	return encoded
 }
 

@@ -9,10 +9,10 @@ import (
 )
 
 // Go lets garbage grow as large as what is alive, which would double every limit on memory. A broker makes little
-// garbage, so above roomyBytes it gets only an eighth more than it needs.
+// garbage, so above roomyBytes it gets only a sixteenth more than it needs.
 const roomyBytes = 320 << 20
 
-func memoryLimit(needed int64) int64 { return max(needed+needed/8, roomyBytes) }
+func memoryLimit(needed int64) int64 { return max(needed+needed/16, roomyBytes) }
 
 // neededMemory is what the runtime holds, without garbage and free pages.
 func neededMemory() int64 {

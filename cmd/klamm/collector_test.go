@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-func TestLargeHeapGetsAnEighthMoreThanItNeeds(t *testing.T) {
-	for neededMiB, want := range map[int64]int64{0: 320, 200: 320, 400: 450, 8000: 9000} {
+func TestLargeHeapGetsASixteenthMoreThanItNeeds(t *testing.T) {
+	for neededMiB, want := range map[int64]int64{0: 320, 200: 320, 400: 425, 8000: 8500} {
 		if got := memoryLimit(neededMiB<<20) >> 20; got != want {
 			t.Errorf("with %d MiB needed the limit is %d, want %d", neededMiB, got, want)
 		}

@@ -22,12 +22,13 @@ const (
 	stuckGroup                = "stuck" // its first member never joins again
 
 	connections, largestFrames = 10_000, 100
+	enoughDescriptors          = 20_000 // so that no connection waits for another to close
 )
 
 // The floods run until each has been refused, and go on. Only then come the hogs and the largest frames, so that the
 // broker holds the most of everything at the same time.
 func TestEverythingAtOnceStaysWithinMemoryAndOthersAreServed(t *testing.T) {
-	newTarget(t, 16384).withinMemory(func(b target) {
+	newTarget(t, enoughDescriptors).withinMemory(func(b target) {
 		by := b.newBystander()
 		b.prepareStorm()
 		storm, calm := context.WithCancel(b.ctx)

@@ -54,7 +54,7 @@ type Config struct {
 	Settings config.Values
 
 	MaxGroups int64 // on this broker; 0 for 50,000
-	MaxBytes  int64 // of memory for this broker's groups, members and offsets; 0 for 96 MiB
+	MaxBytes  int64 // of memory for this broker's groups, members and offsets; 0 for 64 MiB
 }
 
 // Coordinator serves the groups whose partitions this broker leads.

@@ -67,7 +67,7 @@ func (g *group) listing() Listing {
 
 // List returns the groups of this broker, sorted by id. It fails while some of them are not loaded.
 func (c *Coordinator) List(ctx context.Context) ([]Listing, error) {
-	var listings []Listing
+	listings := make([]Listing, 0, c.budget.groups.Load())
 	for s := range c.shards.All() {
 		err := s.serve(ctx, func(s *shard) error {
 			for _, g := range s.groups {

@@ -14,7 +14,7 @@ import (
 
 const (
 	defaultMaxGroups = 50_000
-	defaultMaxBytes  = 96 << 20
+	defaultMaxBytes  = 64 << 20
 
 	maxMembers        = 100_000 // of one group, whatever group.max.size says
 	maxPendingMembers = 20_000  // ids that one group has handed out and nobody has joined with

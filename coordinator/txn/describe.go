@@ -49,7 +49,7 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (d Description, e
 
 // List returns the ids of this broker, sorted. It fails while some of them are not loaded.
 func (c *Coordinator) List(ctx context.Context) ([]Description, error) {
-	var all []Description
+	all := make([]Description, 0, c.bytes.Load()/idBytes)
 	for s := range c.shards.All() {
 		err := s.serve(ctx, func() error {
 			for id, e := range s.entries {

@@ -67,12 +67,15 @@ func (e *entry) announce() {
 	}
 }
 
+// idBytes is what an id takes in memory, besides its name and its partitions.
+const idBytes = 256
+
 // size estimates the memory of an id.
 func size(id string, t *state.Transaction) int64 {
 	if t == nil {
 		return 0
 	}
-	bytes := 256 + len(id)
+	bytes := idBytes + len(id)
 	for _, tp := range t.Partitions {
 		bytes += 24 + len(tp.Topic)
 	}

@@ -114,7 +114,7 @@ var (
 	GroupInitialDelay = broker("group.initial.rebalance.delay.ms", intMillis(0), "0", "How long a new group waits for more members. On ZooKeeper the default is Kafka's, 3000.")
 	GroupMaxSize      = broker("group.max.size", intFrom(1), "2147483647", "The most members in one group.")
 	MaxGroups         = broker("klamm.groups.max", longFrom(1), "50000", "The most groups that one broker coordinates.")
-	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "100663296", "The most memory for the members and offsets of one broker's groups.")
+	MaxGroupBytes     = broker("klamm.groups.max.bytes", longFrom(1), "67108864", "The most memory for the members and offsets of one broker's groups.")
 
 	OffsetRetention         = broker("offsets.retention.minutes", duration(Int, time.Minute, 1), "10080", "How long offsets that nobody uses are kept.")
 	OffsetRetentionInterval = broker("offsets.retention.check.interval.ms", millis(1), "600000", "How often expired offsets are looked for.")
@@ -132,7 +132,7 @@ var (
 	TransactionalIDExpiry = broker("transactional.id.expiration.ms", intMillis(1), "604800000", "How long an unused transactional id is kept.")
 	TransactionCheck      = broker("transaction.abort.timed.out.transaction.cleanup.interval.ms", intMillis(1), "10000",
 		"How often transactions that have timed out, and ids that have expired, are looked for.")
-	MaxTransactionBytes = broker("klamm.transactions.max.bytes", longFrom(1), "50331648", "The most memory for the transactional ids that one broker coordinates.")
+	MaxTransactionBytes = broker("klamm.transactions.max.bytes", longFrom(1), "33554432", "The most memory for the transactional ids that one broker coordinates.")
 
 	TransactionsTopicPartitions   = broker("transaction.state.log.num.partitions", int32From(1), "50", "The partitions of __transaction_state, when it is created.")
 	TransactionsTopicReplication  = broker("transaction.state.log.replication.factor", shortFrom(1), "3", "The replicas of __transaction_state; fewer while there are fewer brokers.")

@@ -12,11 +12,12 @@ import (
 func TestEachInvariantNamesTestsThatExist(t *testing.T) {
 	declaration, declared := regexp.MustCompile(`(?m)^func (?:Test)?(\w+)\(\w \*testing\.[TF]\)`), map[string]bool{}
 	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if entry.IsDir() && entry.Name() == ".tools" {
+		case entry.IsDir() && entry.Name() == ".tools":
 			return fs.SkipDir
-		} else if !strings.HasSuffix(path, "_test.go") {
+		case !strings.HasSuffix(path, "_test.go"):
 			return nil
 		}
 		source, err := os.ReadFile(path)
