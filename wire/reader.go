@@ -14,7 +14,8 @@ import (
 
 const (
 	// aheadBytes is the memory that a connection keeps for reading. Frames that fit need no other.
-	aheadBytes = 4 << 10
+	// It starts with firstBytes, which is all that one for heartbeats or metadata ever needs.
+	aheadBytes, firstBytes = 4 << 10, 256
 
 	// Once a frame is older than stallGrace and others wait for its memory, each tick must bring minBytesPerTick.
 	stallGrace      = time.Second
@@ -30,8 +31,8 @@ type reader struct {
 	// beforeWait runs before anything that may block.
 	beforeWait func() error
 
-	space [aheadBytes]byte
-	ahead []byte // read and not yet taken; part of space
+	space []byte
+	ahead []byte // read and not yet taken
 
 	// A frame too large for space lives here until release.
 	large *buffer.Buffer
@@ -44,10 +45,18 @@ func (r *reader) peek(size int) ([]byte, error) {
 		if err := r.beforeWait(); err != nil {
 			return nil, err
 		}
-		have := copy(r.space[:], r.ahead)
+		if r.space == nil {
+			r.space = make([]byte, firstBytes)
+		}
+		if len(r.space) < size {
+			r.space = make([]byte, aheadBytes)
+		}
+		have := copy(r.space, r.ahead)
 		_ = r.socket.SetReadDeadline(time.Now().Add(r.idle)) // a closed socket fails the read too
 		n, err := r.socket.Read(r.space[have:])
-		r.ahead = r.space[:have+n]
+		if r.ahead = r.space[:have+n]; have+n == firstBytes && len(r.space) == firstBytes {
+			r.space = make([]byte, aheadBytes) // for the next read: small frames come many at a time
+		}
 		if err != nil && n == 0 {
 			return nil, err
 		}
@@ -80,7 +89,7 @@ func (r *reader) take(ctx context.Context, size int) ([]byte, error) {
 	if err != nil {
 		return nil, truncated(have, size, err)
 	}
-	r.ahead = r.space[:copy(r.space[:], r.large.Bytes[size:have])]
+	r.ahead = r.space[:copy(r.space, r.large.Bytes[size:have])]
 	return r.large.Bytes[:size], nil
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"net"
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -181,8 +180,15 @@ func (w *writer) writeRange(records disk.Range) error {
 		}
 		return err
 	}
-	grown := slices.Grow(out, records.Len())[:len(out)+records.Len()]
-	if err := records.ReadInto(grown[len(out):]); err != nil {
+	have, size := len(out), len(out)+records.Len()
+	if size > cap(out) { // from the pool, or each wide Fetch would leave several times its size as garbage
+		larger := buffer.Get(size)
+		larger.Bytes = append(larger.Bytes[:0], out...)
+		w.out.Release()
+		w.out = larger
+	}
+	grown := w.out.Bytes[:size]
+	if err := records.ReadInto(grown[have:]); err != nil {
 		return faultf("reading records: %w", err)
 	}
 	w.out.Bytes = grown

@@ -21,7 +21,7 @@ import (
 
 const (
 	// maxCachedBytes bounds the memory of consumers' cached sessions, and maxBytes that of those and the ones that wait.
-	maxCachedBytes, maxBytes = 40 << 20, 56 << 20
+	maxCachedBytes, maxBytes = 28 << 20, 36 << 20
 	// A session of up to freeBytes may always wait.
 	freeBytes = 4 << 10
 	// A session unused for evictAfter gives way to a new one. Until then the newcomer fetches without a session.
