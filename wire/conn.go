@@ -201,9 +201,15 @@ func (c *conn) handle(p prefix) (ticket, Reply, error) {
 		t.held = c.requests.take(weigh(req))
 	}
 	if bulky {
-		if err := c.takeTurn(); err != nil {
+		end, err := c.takeTurn()
+		if err != nil {
 			c.served(t, nil)
 			return t, Reply{}, err
+		}
+		if c.ownsOutput() {
+			c.out.turn = end // once the answer is counted as unread, or has to wait
+		} else {
+			defer end() // the chain has the writer
 		}
 	}
 	reply := p.api.Serve(c.ctx, &c.call, req)
@@ -213,17 +219,21 @@ func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	return t, reply, nil
 }
 
-// takeTurn waits until a bulky answer may be made. The turn ends once that is counted as unread, or has to wait.
-func (c *conn) takeTurn() error {
+// takeTurn waits until a bulky answer may be made.
+func (c *conn) takeTurn() (end func(), err error) {
 	select {
 	case c.server.bulkyTurns <- struct{}{}:
-		end := sync.OnceFunc(func() { <-c.server.bulkyTurns })
-		lapse := time.AfterFunc(longestTurn, end) // its handler may be waiting for the disk or the metadata store
-		c.out.turn = func() { lapse.Stop(); end() }
-		c.server.responses.awaitRoom(c.ctx)
 	case <-c.ctx.Done():
+		return nil, context.Cause(c.ctx)
 	}
-	return context.Cause(c.ctx)
+	giveBack := sync.OnceFunc(func() { <-c.server.bulkyTurns })
+	lapse := time.AfterFunc(longestTurn, giveBack) // its handler may be waiting for the disk or the metadata store
+	end = func() { lapse.Stop(); giveBack() }
+	if c.server.responses.awaitRoom(c.ctx); c.ctx.Err() != nil {
+		end()
+		return nil, context.Cause(c.ctx)
+	}
+	return end, nil
 }
 
 func (c *conn) answer(t ticket, reply Reply) error {

@@ -208,6 +208,36 @@ func TestBulkyAnswersTakeTurnsAndHoldUpNoOthers(t *testing.T) {
 	})
 }
 
+func TestEarlierReplyDoesNotEndTheTurnOfAPipelinedRequest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var started atomic.Int32
+		g, open := newGates(1), make(chan struct{})
+		wide := func(req kmsg.Request) bool { return req.(*kmsg.ProduceRequest).TimeoutMillis == 2 }
+		r := newRig(t, func(ctx context.Context, call *Call, req kmsg.Request) Reply {
+			if wide(req) {
+				started.Add(1)
+				<-open
+			}
+			return g.serve(ctx, call, req)
+		})
+		r.apis[kmsg.Produce].Bulky = wide
+		var clients []client
+		for i := range maxBulky + 1 {
+			clients = append(clients, r.dial())
+			clients[i].send(produce(1, 10), produce(2, 10))
+		}
+		synctest.Wait()
+		close(g.open[1])
+		if synctest.Wait(); started.Load() != maxBulky {
+			t.Errorf("%d have started, want %d", started.Load(), maxBulky)
+		}
+		close(open)
+		for _, c := range clients {
+			c.expect(t, 1, 2)
+		}
+	})
+}
+
 func TestOrdinaryRequestIsCountedWithoutAnAllocation(t *testing.T) {
 	h := holding{of: newHoldings("requests", heldRequestsBytes, freeRequestBytes)}
 	req := &kmsg.FetchRequest{Topics: []kmsg.FetchRequestTopic{{Topic: "t", Partitions: make([]kmsg.FetchRequestTopicPartition, 1000)}}}
