@@ -67,7 +67,7 @@ func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
 		listener: listener,
 		seat:     seat,
 		call:     Call{Listener: listener.Name, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
-		in:       reader{socket: socket, idle: s.idle, budgets: s.budgets},
+		in:       reader{socket: socket, idle: s.idle, budgets: s.budgets, space: make([]byte, firstBytes)},
 		out:      writer{socket: socket, idle: s.idle},
 		waiting:  make(chan struct{}, maxWaiting),
 	}

@@ -14,7 +14,7 @@ import (
 
 const (
 	// aheadBytes is the memory that a connection keeps for reading. Frames that fit need no other.
-	// It starts with firstBytes, which is all that one for heartbeats or metadata ever needs.
+	// It has only firstBytes until a read fills those, as heartbeats do not.
 	aheadBytes, firstBytes = 4 << 10, 256
 
 	// Once a frame is older than stallGrace and others wait for its memory, each tick must bring minBytesPerTick.
@@ -45,17 +45,11 @@ func (r *reader) peek(size int) ([]byte, error) {
 		if err := r.beforeWait(); err != nil {
 			return nil, err
 		}
-		if r.space == nil {
-			r.space = make([]byte, firstBytes)
-		}
-		if len(r.space) < size {
-			r.space = make([]byte, aheadBytes)
-		}
 		have := copy(r.space, r.ahead)
 		_ = r.socket.SetReadDeadline(time.Now().Add(r.idle)) // a closed socket fails the read too
 		n, err := r.socket.Read(r.space[have:])
-		if r.ahead = r.space[:have+n]; have+n == firstBytes && len(r.space) == firstBytes {
-			r.space = make([]byte, aheadBytes) // for the next read: small frames come many at a time
+		if r.ahead = r.space[:have+n]; len(r.ahead) == len(r.space) && len(r.space) < aheadBytes {
+			r.space = make([]byte, aheadBytes) // for the next read
 		}
 		if err != nil && n == 0 {
 			return nil, err
