@@ -136,13 +136,3 @@ func (cl *clients) awaitCopy(t *testing.T) (last map[string]map[int32]int64) {
 }
 
 func (cl *clients) events() []history.Event { return cl.programs.around(cl.history.Events()) }
-
-// pause reports whether ctx has outlasted the time.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm/klamm/compat-tests/internal/harness"
 	"github.com/klamm/klamm/compat-tests/internal/history"
 )
 
@@ -31,7 +32,7 @@ func ask[R kmsg.Response](ctx context.Context, client *kgo.Client, broker int32,
 func (w *writer) commitOffsets(ctx context.Context) {
 	client := w.client()
 	defer client.Close()
-	for offset := int64(1); pause(ctx, 10*time.Millisecond); offset++ {
+	for offset := int64(1); harness.Pause(ctx, 10*time.Millisecond); offset++ {
 		began, broker, group := w.history.Now(), 1+w.random.Int32N(brokers), ledgers[w.random.IntN(len(ledgers))]
 		if !w.fetchOffset(ctx, client, broker, group) {
 			continue
@@ -67,7 +68,7 @@ func (c *cluster) fetchOffset(ctx context.Context, client *kgo.Client, broker in
 func (w *writer) listEnds(ctx context.Context) {
 	client := w.client()
 	defer client.Close()
-	for pause(ctx, 20*time.Millisecond) {
+	for harness.Pause(ctx, 20*time.Millisecond) {
 		request := kmsg.NewPtrListOffsetsRequest()
 		request.ReplicaID, request.IsolationLevel = -1, int8(w.random.IntN(2))
 		for _, topic := range topics {

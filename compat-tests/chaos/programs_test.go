@@ -42,7 +42,7 @@ func startPrograms(t *testing.T, c *cluster) *programs {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		for pause(ctx, 100*time.Millisecond) { // it ends at a fatal error, and is started again as a service is
+		for harness.Pause(ctx, 100*time.Millisecond) { // it ends at a fatal error, and is started again as a service is
 			if _, err := harness.Java("Job", bootstrap, transactions, copied, "job", "job").Run(ctx); ctx.Err() == nil {
 				c.note(history.Fault, "the job has ended: %.2000v", err)
 			}

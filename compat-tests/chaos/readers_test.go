@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/klamm/klamm/compat-tests/internal/harness"
 	"github.com/klamm/klamm/compat-tests/internal/history"
 )
 
@@ -47,7 +48,7 @@ func (r *reader) consume(ctx context.Context) {
 	}
 	client := r.client(options...)
 	defer client.CloseAllowingRebalance()
-	for pause(ctx, 20*time.Millisecond) {
+	for harness.Pause(ctx, 20*time.Millisecond) {
 		began := r.history.Now()
 		fetches := client.PollFetches(ctx)
 		fetches.EachError(func(topic string, partition int32, err error) {

@@ -71,7 +71,7 @@ func (w *writer) flush(client *kgo.Client) error {
 func (w *writer) idempotently(ctx context.Context) {
 	client := w.producer()
 	defer client.Close()
-	for pause(ctx, 10*time.Millisecond) {
+	for harness.Pause(ctx, 10*time.Millisecond) {
 		began := w.history.Now()
 		w.send(client, "", func(err error) {
 			if err == nil {
@@ -89,7 +89,7 @@ func (w *writer) idempotently(ctx context.Context) {
 func (w *writer) inTransactions(ctx context.Context) {
 	for id, number := 0, 0; ctx.Err() == nil; {
 		client := w.producer(kgo.TransactionalID(fmt.Sprint(w.name, id)), kgo.TransactionTimeout(transactionTimeout))
-		for alive := true; alive && pause(ctx, 30*time.Millisecond); {
+		for alive := true; alive && harness.Pause(ctx, 30*time.Millisecond); {
 			number++
 			crash := w.random.IntN(100)
 			alive = w.transact(client, fmt.Sprint(w.name, "#", number), crash < 2) == nil && crash >= 2

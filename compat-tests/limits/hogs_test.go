@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm/klamm/compat-tests/internal/harness"
 	"github.com/klamm/klamm/internal/batch/batchtest"
 )
 
@@ -64,7 +65,7 @@ func trickle(size, first int) func(context.Context, conn) error {
 	return func(ctx context.Context, c conn) error {
 		_, err := c.Write(start[:first])
 		for _, next := range start[first:] {
-			if err != nil || !pause(ctx, 500*time.Millisecond) {
+			if err != nil || !harness.Pause(ctx, 500*time.Millisecond) {
 				break
 			}
 			_, err = c.Write([]byte{next})
@@ -81,15 +82,6 @@ func neverRead(request []byte, times int) func(context.Context, conn) error {
 		_ = c.SetWriteDeadline(time.Now().Add(20 * time.Second)) // the broker may stop reading too
 		_, err := c.Write(requests)
 		return err
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) (alive bool) {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/klamm/klamm/compat-tests/internal/harness"
 )
 
 const (
@@ -147,7 +149,7 @@ func (b target) startFlood(ctx context.Context, all *errgroup.Group, f flood, re
 			for full := false; err == nil; {
 				if full, err = f.step(c, int(steps.Add(1))); full {
 					reached()
-					pause(ctx, 100*time.Millisecond)
+					harness.Pause(ctx, 100*time.Millisecond)
 				} else if isClosed(err) { // as a holder of memory that others want
 					c.close()
 					c, err = dial(ctx, b.Addr)

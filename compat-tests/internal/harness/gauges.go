@@ -6,11 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
-	"strconv"
-	"strings"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 )
 
 var httpLine = regexp.MustCompile(`/readyz" .*http=(\S+)`)
@@ -21,7 +21,7 @@ func (b *Broker) OpenHTTP() {
 	l.args = append(l.args, "--http", "127.0.0.1:0")
 }
 
-// Metrics scrapes a broker that was started after OpenHTTP, and adds up the series of each name.
+// Metrics scrapes a broker that was started after OpenHTTP, and adds up the series of each counter and gauge.
 func (b *Broker) Metrics(ctx context.Context) (map[string]float64, error) {
 	logged := httpLine.FindStringSubmatch(b.process().Output().Stderr)
 	if logged == nil {
@@ -36,20 +36,16 @@ func (b *Broker) Metrics(ctx context.Context) (map[string]float64, error) {
 		return nil, err
 	}
 	defer response.Body.Close()
-	page, err := io.ReadAll(response.Body)
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(response.Body)
 	if err != nil || response.StatusCode != http.StatusOK {
 		return nil, errors.Join(fmt.Errorf("/metrics answered %s", response.Status), err)
 	}
 	sums := map[string]float64{}
-	for line := range strings.Lines(string(page)) {
-		if strings.HasPrefix(line, "#") {
-			continue
+	for name, family := range families {
+		for _, series := range family.GetMetric() {
+			sums[name] += series.GetCounter().GetValue() + series.GetGauge().GetValue()
 		}
-		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' ')+1:]), 64)
-		if err != nil {
-			return nil, fmt.Errorf("in /metrics: %w", err)
-		}
-		sums[line[:strings.IndexAny(line, "{ ")]] += value
 	}
 	return sums, nil
 }
