@@ -94,6 +94,9 @@ func (c *check) batch(s Stored) {
 		c.report(c.file, s.Position, "a batch begins at offset %d, where the log is at %d", s.BaseOffset(), c.next)
 	}
 	c.next = s.LastOffset() + 1
+	if s.RecordCount() < 0 {
+		c.report(c.file, s.Position, "the batch at offset %d claims %d records", s.BaseOffset(), s.RecordCount())
+	}
 	if err := s.WalkTimes(func(int64, int64) bool { c.Records++; return true }); err != nil {
 		c.report(c.file, s.Position, "the batch at offset %d: %v", s.BaseOffset(), err)
 	}
