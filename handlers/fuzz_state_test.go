@@ -25,6 +25,9 @@ func (r *fuzzRun) stored(starts map[string]int64) (all []string) {
 		if metadata.Internal(folder[:strings.LastIndexByte(folder, '-')]) {
 			continue
 		}
+		if _, listed := starts[folder]; starts != nil && !listed {
+			continue // its topic is deleted, and its files are about to be
+		}
 		data, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, os.ErrNotExist) { // segments are deleted in the background
 			r.t.Fatal(err)
