@@ -113,7 +113,7 @@ func (p *pass) batches(ctx context.Context, segments []*segment.Segment, from in
 			if seg.Summary().End <= from {
 				continue
 			}
-			for b, err := range seg.Batches(from) {
+			for b, err := range seg.Batches(from, p.log.EpochAt) {
 				p.log.dir.cleaner.bytesRead.Add(int64(len(b)))
 				if !yield(b, errors.Join(err, ctx.Err())) {
 					return

@@ -165,6 +165,16 @@ func TestDamagedLogCanBeDeleted(t *testing.T) {
 	}
 }
 
+func TestReplayFindsAChangeToAnyByteOfABatch(t *testing.T) {
+	before := newRig(t, small()).fill(13)
+	clean := before.closed()
+	for at := range plainSize {
+		before.t = labelled{t, fmt.Sprint("byte ", at)}
+		r := before.on(edit(clean.Kill(), file(5, ".log"), flip(plainSize+at, 1)))
+		wantError(r.t, scanAll(r.log), kerr.KafkaStorageError)
+	}
+}
+
 func TestVerifiedReadFindsAChangeToAnyByteOfABatch(t *testing.T) {
 	before := newRig(t, small()).fill(13)
 	clean := before.closed()

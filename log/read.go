@@ -138,7 +138,7 @@ func (l *Log) segmentAt(offset int64) int {
 	return sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Base() > offset }) - 1
 }
 
-// Batches yields the batches from the one that holds an offset to the log's end, with their CRCs checked. Each is
+// Batches yields the batches from the one that holds an offset to the log's end, each checked for damage and
 // valid until the next. An error is the last thing that it yields.
 func (l *Log) Batches(from int64) iter.Seq2[batch.Batch, error] {
 	return func(yield func(batch.Batch, error) bool) {
@@ -160,7 +160,7 @@ func (l *Log) Batches(from int64) iter.Seq2[batch.Batch, error] {
 func (l *Log) yieldSegment(seg *segment.Segment, offset, cuts int64, yield func(batch.Batch, error) bool) (next int64, more bool) {
 	defer seg.Release()
 	next = seg.Summary().End
-	for b, err := range seg.Batches(offset) {
+	for b, err := range seg.Batches(offset, l.EpochAt) {
 		if err != nil || l.cuts.Load() != cuts {
 			yield(nil, l.readFailedSince(cuts, err))
 			return 0, false

@@ -25,7 +25,7 @@ func (l *Log) OffsetForTime(timestamp int64) (Found, error) {
 	segments, start, err := l.holdSince(timestamp)
 	defer release(segments)
 	for i := 0; i < len(segments) && found == notFound && err == nil; i++ {
-		err = l.walkTimes(segments[i].BatchesSince(timestamp), start, cuts, func(record Found) bool {
+		err = l.walkTimes(segments[i].BatchesSince(timestamp, l.EpochAt), start, cuts, func(record Found) bool {
 			if record.Timestamp >= timestamp {
 				found = record
 			}
@@ -80,7 +80,7 @@ func (l *Log) MaxTimestamp() (Found, error) {
 		if seg.Summary().MaxTimestamp <= largest {
 			continue
 		}
-		err := l.walkTimes(seg.BatchesSince(largest+1), start, cuts, func(record Found) bool {
+		err := l.walkTimes(seg.BatchesSince(largest+1, l.EpochAt), start, cuts, func(record Found) bool {
 			largest = max(largest, record.Timestamp)
 			return true
 		})

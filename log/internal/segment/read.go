@@ -63,25 +63,24 @@ func (s *Segment) scanNear(offset int64, window int) (*scanner, error) {
 	return s.scan(s.Summary(), entry, window), nil
 }
 
-// Batches yields the batches that end at or after offset, with their CRCs checked. Each is valid until the next.
-func (s *Segment) Batches(offset int64) iter.Seq2[batch.Batch, error] {
-	return s.batches(offset, func(header batch.Batch) bool { return header.LastOffset() >= offset })
+// EpochAt says which leader epoch wrote an offset. It is negative where it does not know.
+type EpochAt func(offset int64) int32
+
+// Batches yields the batches that end at or after offset, checked as by Verify. Each is valid until the next.
+func (s *Segment) Batches(offset int64, epochAt EpochAt) iter.Seq2[batch.Batch, error] {
+	return s.batches(offset, epochAt, func(header batch.Batch) bool { return header.LastOffset() >= offset })
 }
 
 // Verify checks the batches from the one that holds offset up to a position: their headers, their CRCs, and their
-// leader epochs, which no CRC covers. epochAt is negative where it does not know.
-func (s *Segment) Verify(offset, position int64, epochAt func(offset int64) int32) error {
+// leader epochs, which no CRC covers.
+func (s *Segment) Verify(offset, position int64, epochAt EpochAt) error {
 	scan, err := s.scanNear(offset, longWindow)
 	if err != nil {
 		return err
 	}
 	defer scan.close()
-	for scan.span.End < position && scan.next() && scan.verify() {
-		h := scan.header()
-		if epoch := epochAt(h.LastOffset()); epoch >= 0 && epoch != h.LeaderEpoch() {
-			scan.fail("a batch of leader epoch %d claims epoch %d", epoch, h.LeaderEpoch())
-			break
-		}
+	for more := true; more && scan.span.End < position; {
+		more = scan.next() && scan.verify() && scan.verifyEpoch(epochAt)
 	}
 	return scan.err
 }
@@ -108,16 +107,16 @@ func (s *Segment) Headers() iter.Seq2[batch.Batch, error] {
 }
 
 // BatchesSince is Batches for those that have a record at or after timestamp.
-func (s *Segment) BatchesSince(timestamp int64) iter.Seq2[batch.Batch, error] {
+func (s *Segment) BatchesSince(timestamp int64, epochAt EpochAt) iter.Seq2[batch.Batch, error] {
 	entry, err := s.floor(index.Times, timestamp)
 	if err != nil {
 		return func(yield func(batch.Batch, error) bool) { yield(nil, err) }
 	}
 	wanted := func(header batch.Batch) bool { return header.MaxTimestamp() >= timestamp }
-	return s.batches(s.base+int64(entry.Value), wanted)
+	return s.batches(s.base+int64(entry.Value), epochAt, wanted)
 }
 
-func (s *Segment) batches(near int64, wanted func(header batch.Batch) bool) iter.Seq2[batch.Batch, error] {
+func (s *Segment) batches(near int64, epochAt EpochAt, wanted func(header batch.Batch) bool) iter.Seq2[batch.Batch, error] {
 	return func(yield func(batch.Batch, error) bool) {
 		scan, err := s.scanNear(near, longWindow)
 		if err != nil {
@@ -125,7 +124,7 @@ func (s *Segment) batches(near int64, wanted func(header batch.Batch) bool) iter
 			return
 		}
 		defer scan.close()
-		for scan.next() && scan.verify() {
+		for scan.next() && scan.verify() && scan.verifyEpoch(epochAt) {
 			if !wanted(scan.header()) {
 				continue
 			}

@@ -147,6 +147,15 @@ func (sc *scanner) confirmGap() bool {
 	return following != nil
 }
 
+// verifyEpoch checks the current batch's leader epoch, which its CRC leaves out.
+func (sc *scanner) verifyEpoch(epochAt EpochAt) bool {
+	h := sc.header()
+	if epoch := epochAt(h.LastOffset()); epoch >= 0 && epoch != h.LeaderEpoch() {
+		return sc.fail("a batch of leader epoch %d claims epoch %d", epoch, h.LeaderEpoch())
+	}
+	return true
+}
+
 // verify checks the current batch's CRC.
 func (sc *scanner) verify() bool { return sc.verifySpan(sc.span) }
 
