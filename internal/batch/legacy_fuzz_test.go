@@ -21,6 +21,9 @@ func FuzzOldMessages(f *testing.F) {
 			}
 		}
 	}
+	oddNull := oldRun(0, Record{Value: []byte("v")})
+	oddNull[atMagic+2] = 0x80 // the key's length is now far below -1
+	f.Add(oddNull, uint8(None))
 	rules := Rules{MaxBytes: math.MaxInt32, MaxInflatedBytes: 2 * mib, TimestampBeforeMax: math.MaxInt64, TimestampAfterMax: math.MaxInt64}
 	f.Fuzz(func(t *testing.T, run []byte, wrapIn uint8) {
 		run, plain := resealed(run)
@@ -67,10 +70,21 @@ func resealed(run []byte) (sealed []byte, plain [][]byte) {
 		if rest[atMagic] == 0 {
 			fields = slices.Concat(bytes.Repeat([]byte{0xff}, 8), fields)
 		}
-		plain, compressed, rest = append(plain, fields), compressed || rest[atAttributes]&7 != 0, rest[end:]
+		plain, compressed, rest = append(plain, withUsualNulls(fields)), compressed || rest[atAttributes]&7 != 0, rest[end:]
 	}
 	if compressed {
 		return sealed, nil
 	}
 	return sealed, plain
+}
+
+// withUsualNulls writes the length of a null key or value as -1. Kafka takes every negative length for null.
+func withUsualNulls(fields []byte) []byte {
+	fields = slices.Clone(fields)
+	for at := 8; at+4 <= len(fields); at += 4 {
+		length := max(int32(binary.BigEndian.Uint32(fields[at:])), -1)
+		binary.BigEndian.PutUint32(fields[at:], uint32(length))
+		at += int(max(length, 0))
+	}
+	return fields
 }
