@@ -137,18 +137,20 @@ func (f *fetcher) sendNudges(ctx context.Context) {
 	}
 }
 
+// run logs an outage once, when it has outlasted the quick retries.
 func (f *fetcher) run(ctx context.Context) {
-	for backoff := time.Duration(0); ; {
-		began := time.Now()
+	var backoff time.Duration
+	for worked, warned := time.Now(), false; ; {
 		conn, err := f.dial(ctx)
 		if err == nil {
+			began := time.Now()
 			err = f.newSession(conn).run(ctx)
-			conn.Close()
+			if conn.Close(); time.Since(began) > lastBackoff {
+				backoff, worked, warned = 0, time.Now(), false
+			}
 		}
-		if time.Since(began) > lastBackoff {
-			backoff = 0
-		}
-		if backoff < lastBackoff && longer(backoff) == lastBackoff && ctx.Err() == nil {
+		if !warned && time.Since(worked) > lastBackoff && ctx.Err() == nil {
+			warned = true
 			f.manager.logger.Warn("cannot fetch from a leader; will keep trying", "leader", f.leader, "error", err)
 		}
 		backoff = longer(backoff)
