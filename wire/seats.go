@@ -8,11 +8,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
-	"time"
 )
-
-// warnInterval is the least time between two log lines about the same limit.
-const warnInterval = 10 * time.Second
 
 // ConnectionLimits bound the connections that are open at once.
 type ConnectionLimits struct {
@@ -37,7 +33,6 @@ type seats struct {
 	byListener map[string]int
 	byAddress  map[netip.Addr]int
 	freed      chan struct{} // closed when a seat is left; nil while nobody waits
-	warnings   map[string]warning
 }
 
 // seat is one connection's place. Its context ends when it is left.
@@ -50,12 +45,6 @@ type seat struct {
 	lastUse  atomic.Int64
 }
 
-// warning is when a line was last logged, and how often it has been left out since.
-type warning struct {
-	at      time.Time
-	omitted int
-}
-
 var (
 	errTooManyFromAddress = errors.New("too many connections from one address")
 	errGaveWay            = errors.New("the connection gave way to one of the protected listener")
@@ -64,7 +53,7 @@ var (
 func newSeats(limits *ConnectionLimits, logger *slog.Logger) *seats {
 	return &seats{
 		limits: limits, logger: logger,
-		taken: map[*seat]struct{}{}, byListener: map[string]int{}, byAddress: map[netip.Addr]int{}, warnings: map[string]warning{},
+		taken: map[*seat]struct{}{}, byListener: map[string]int{}, byAddress: map[netip.Addr]int{},
 	}
 }
 
@@ -171,11 +160,5 @@ func (s *seats) free(taken *seat, cause error) {
 }
 
 func (s *seats) warn(message string, about *seat, limit int) {
-	last := s.warnings[message]
-	if time.Since(last.at) < warnInterval {
-		s.warnings[message] = warning{last.at, last.omitted + 1}
-		return
-	}
-	s.warnings[message] = warning{at: time.Now()}
-	s.logger.Warn(message, "listener", about.listener, "client", about.address, "limit", limit, "omitted", last.omitted)
+	s.logger.Warn(message, "listener", about.listener, "client", about.address, "limit", limit)
 }

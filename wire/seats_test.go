@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 )
 
 func limitedRig(t *testing.T, limits ConnectionLimits) *rig {
@@ -71,7 +70,7 @@ func TestLeastRecentlyUsedConnectionGivesWayToTheProtectedListener(t *testing.T)
 	})
 }
 
-func TestAddressWithTooManyConnectionsIsRefusedAndSeldomLogged(t *testing.T) {
+func TestAddressWithTooManyConnectionsIsRefusedAndLogged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := limitedRig(t, ConnectionLimits{Total: 99, PerAddress: 2, ByAddress: map[netip.Addr]int{
 			netip.MustParseAddr("192.0.2.2"): 3, netip.MustParseAddr("2001:db8::1"): 0,
@@ -87,9 +86,7 @@ func TestAddressWithTooManyConnectionsIsRefusedAndSeldomLogged(t *testing.T) {
 				}
 			}
 		}
-		time.Sleep(warnInterval)
-		_, _ = r.takeSeat("A", "192.0.2.1") // for the log
-		if log := r.logged(); strings.Count(log, "max.connections.per.ip") != 2 || !strings.Contains(log, "client=192.0.2.1 limit=2 omitted=12") {
+		if log := r.logged(); strings.Count(log, "max.connections.per.ip") != 13 || !strings.Contains(log, "client=192.0.2.1 limit=2") {
 			t.Errorf("logged %s", log)
 		}
 		for _, taken := range seated {

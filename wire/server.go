@@ -17,7 +17,8 @@ const acceptRetryDelay = 100 * time.Millisecond
 
 // Options configure a Server.
 type Options struct {
-	APIs   []API
+	APIs []API
+	// Logger gets a line for each connection that is refused, held back or closed for a fault, so its rate needs a limit.
 	Logger *slog.Logger
 	// MaxRequestBytes bounds every frame, whatever its API allows.
 	MaxRequestBytes int
