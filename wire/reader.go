@@ -3,7 +3,6 @@ package wire
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
@@ -119,8 +118,3 @@ func (r *reader) release() {
 func truncated(have, size int, cause error) error {
 	return faultf("truncated frame: %d of %d bytes came, then: %v", have, size, cause)
 }
-
-// fault is a reason to close a connection that is worth a line in the log.
-type fault struct{ error }
-
-func faultf(format string, args ...any) error { return fault{fmt.Errorf(format, args...)} }
