@@ -117,12 +117,3 @@ func (d *Dir) checkpointLogs(ctx context.Context) {
 	}
 	_ = group.Wait() // a failure is logged, and closes its log
 }
-
-// onceAMinute keeps an error that clients can provoke again and again from flooding the broker's log.
-type onceAMinute struct{ minute atomic.Int64 }
-
-func (o *onceAMinute) Do(f func()) {
-	if now := time.Now().Unix() / 60; o.minute.Swap(now) != now {
-		f()
-	}
-}

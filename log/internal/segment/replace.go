@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"strings"
 
-	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/disk"
 	"github.com/klamm/klamm/log/internal/index"
 )
@@ -102,9 +101,4 @@ func (s *Segment) Cut(f Front) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.summary, s.recent = f.Summary, nil
-}
-
-// Holds reports whether the offsets and positions of the segment's indexes have room for b, after pending more bytes.
-func (s Summary) Holds(b batch.Batch, pending int) bool {
-	return s.Size+int64(pending)+int64(len(b)) <= maxRelative && b.LastOffset()-s.Base <= maxRelative
 }

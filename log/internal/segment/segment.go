@@ -181,6 +181,11 @@ func (s Summary) IndexesFull(bytes int) bool {
 		int(s.Times.Entries) >= bytes/int(index.Times)-1 // Seal needs the last
 }
 
+// Holds reports whether the offsets and positions of the segment's indexes have room for b, after pending more bytes.
+func (s Summary) Holds(b batch.Batch, pending int) bool {
+	return s.Size+int64(pending)+int64(len(b)) <= maxRelative && b.LastOffset()-s.Base <= maxRelative
+}
+
 // Append adds whole batches, which the segment Holds, in one write. If it fails the segment is as before, except that
 // the file may have grown.
 func (s *Segment) Append(batches []byte, nowMs int64) error {
