@@ -12,14 +12,8 @@ import (
 // SetAside closes a damaged log and durably renames its folder, which is then never opened or removed. Its name can be
 // opened again, as an empty log. After an error the call can be repeated.
 func (d *Dir) SetAside(l *Log) error {
-	d.mu.Lock()
-	closed, open := d.closed, d.logs[l.name] == l
-	d.mu.Unlock()
-	if closed {
-		return errDirClosed
-	}
-	if !open {
-		return nil
+	if open, err := d.isOpen(l); !open {
+		return err
 	}
 	l.shut(errcode.New(kerr.KafkaStorageError, "log %s was set aside", l.name), func() {})
 

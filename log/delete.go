@@ -37,14 +37,8 @@ type trash struct {
 // Delete closes a log and has its folder removed in the background. Ranges of it stay readable. Its name can be
 // opened again at once.
 func (d *Dir) Delete(l *Log) error {
-	d.mu.Lock()
-	closed, open := d.closed, d.logs[l.name] == l
-	d.mu.Unlock()
-	if closed {
-		return errDirClosed
-	}
-	if !open {
-		return nil
+	if open, err := d.isOpen(l); !open {
+		return err
 	}
 	t := new(trash)
 	l.shut(errcode.New(kerr.UnknownTopicOrPartition, "%s was deleted", l.name), func() { d.markUnused(t) })

@@ -240,6 +240,16 @@ func (d *Dir) register(l *Log) (hasFolder bool, recoveryPoint int64, err error) 
 	return hasFolder, d.points.offsets[l.name], nil
 }
 
+// isOpen is false for a log that was deleted or set aside, and with an error once the folder is closed.
+func (d *Dir) isOpen(l *Log) (bool, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return false, errDirClosed
+	}
+	return d.logs[l.name] == l, nil
+}
+
 // Space describes the file system of a data folder, in bytes.
 type Space struct {
 	Path          string // of the folder, absolute

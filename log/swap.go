@@ -87,11 +87,8 @@ func (l *Log) replace(i, n int, with staged, start int64) error {
 // settle brings the folder in line with a manifest that was just saved. The caller holds l.syncMu.
 func (l *Log) settle(old []*segment.Segment, with staged) error {
 	err := l.saveStart()
-	retired := 0
-	for err == nil && retired < len(old) {
-		if err = old[retired].Retire(); err == nil {
-			retired++
-		}
+	for i := 0; i < len(old) && err == nil; i++ {
+		err = old[i].Retire()
 	}
 	if err == nil && with.Segment != nil {
 		if err = with.Install(); err == nil {

@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -50,10 +51,7 @@ func (r *reporter) run(ctx context.Context) {
 
 func (r *reporter) sendDue(ctx context.Context) error {
 	r.mu.Lock()
-	due := make([]*Partition, 0, len(r.due))
-	for p := range r.due {
-		due = append(due, p)
-	}
+	due := slices.Collect(maps.Keys(r.due))
 	clear(r.due)
 	r.mu.Unlock()
 	slices.SortFunc(due, func(a, b *Partition) int { return compareIDs(a.id, b.id) }) // neighbours share a document

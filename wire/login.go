@@ -101,7 +101,6 @@ func (c *conn) exchangeToken(size int, step func(context.Context, []byte) ([]byt
 	if err != nil {
 		return fault{err}
 	}
-	c.out.pending()
-	c.out.out.Bytes = append(binary.BigEndian.AppendUint32(c.out.out.Bytes, uint32(len(answer))), answer...)
+	c.out.writeToken(answer)
 	return nil
 }

@@ -97,6 +97,12 @@ func (w *writer) write(correlationID int32, reply Reply) error {
 	return nil
 }
 
+// writeToken adds a frame that has no header.
+func (w *writer) writeToken(token []byte) {
+	out := kbin.AppendBytes(w.pending(), token)
+	w.out.Bytes = out
+}
+
 var bulkyDrafts = sync.Pool{New: func() any { return new([]byte) }}
 
 // appendBulky grows out once. Growing it field by field would leave four times a large response as garbage.

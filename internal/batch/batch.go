@@ -157,10 +157,9 @@ func (b Batch) whole() bool {
 	return len(b) >= HeaderSize && b.Size() >= HeaderSize && b.Size() <= len(b)
 }
 
-// MakeTable keeps the one table, and builds it on the first call: not while the program starts.
-func (b Batch) checksum() uint32 {
-	return crc32.Checksum(b[atAttributes:b.Size()], crc32.MakeTable(crc32.Castagnoli))
-}
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func (b Batch) checksum() uint32 { return crc32.Checksum(b[atAttributes:b.Size()], castagnoli) }
 
 // finish completes the header of a new batch that is all of b.
 func (b Batch) finish(recordCount int32) {
