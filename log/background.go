@@ -14,7 +14,7 @@ import (
 const workers = 8
 
 // chores runs work off the append path, on goroutines that exist only while there is some. The queue stays short:
-// a log asks for each kind of chore once at a time.
+// a log asks for one flush and one checkpoint at a time, and for each segment's removal once.
 type chores struct {
 	mu      sync.Mutex
 	queue   []func()
@@ -53,7 +53,7 @@ func (c *chores) next() func() {
 	return chore
 }
 
-// stop drops the chores that have not begun, all of which Close does anyway, and waits for the rest.
+// stop drops the chores that have not begun, which Close or the next start makes up for, and waits for the rest.
 func (c *chores) stop() {
 	c.mu.Lock()
 	c.stopped, c.queue = true, nil

@@ -31,6 +31,7 @@
 // # Locks
 //
 // They are taken in this order: Log.appendMu, Log.syncMu, Log.mu, Dir.tidyMu, Dir.writeMu, Dir.mu. Log.mu is held for
-// the write of a batch, but not while segments are read or synced. A reader takes Log.appendMu to rebuild a .txnindex.
-// Only Close holds the locks of several logs.
+// the write of a batch, and for what must come first, such as saving its epoch or rebuilding an index. Reads and syncs
+// of segments do without it. A reader takes Log.appendMu to rebuild a .txnindex. Only Close holds the locks of several
+// logs.
 package log

@@ -2,7 +2,7 @@
 // waits for more.
 //
 // A Manager follows the metadata image, opening and deleting logs as it changes. A Partition has one lock, under
-// which its role, its appends and its high watermark move together. Always
+// which its role, its appends and its high watermark move together. On a leader, always
 //
 //	log start <= high watermark <= log end
 //

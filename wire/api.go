@@ -48,7 +48,7 @@ type Call struct {
 	Expires   time.Time
 	// State belongs to the handlers, and lasts as long as the connection.
 	State any
-	// Noted does so too, and belongs to the hints.
+	// Noted lasts as long, and is for what wraps the handlers to act only once on a connection.
 	Noted bool
 }
 

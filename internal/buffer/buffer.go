@@ -1,4 +1,5 @@
-// Package buffer pools byte slices in sizes that are powers of two.
+// Package buffer lends byte slices: from pools whose sizes are powers of two, and above those from the heap or the
+// system. A Buffer has one borrower, who releases it once and keeps no part of it.
 package buffer
 
 import (

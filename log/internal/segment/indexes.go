@@ -68,7 +68,7 @@ func (s *Segment) loadIndexes() error {
 
 // rebuildIndexes replaces s.indexes from a scan. It writes nothing. The caller holds s.indexMu.
 func (s *Segment) rebuildIndexes(cause error) error {
-	rebuilt, summary := s.newIndexes(index.Blank), EmptyAt(s.base)
+	rebuilt, summary := s.newIndexes(index.Blank), emptyAt(s.base)
 	scan := s.scan(s.summary, index.None, longWindow)
 	defer scan.close()
 	for scan.next() && scan.verify() {

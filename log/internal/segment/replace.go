@@ -64,7 +64,7 @@ type Front struct {
 // It takes the segment's aborts, by marker.
 func (s *Segment) Front(end int64, aborts []index.Abort) (Front, error) {
 	whole := s.Summary()
-	f := Front{Summary: EmptyAt(s.base), indexes: s.newIndexes(index.Blank)}
+	f := Front{Summary: emptyAt(s.base), indexes: s.newIndexes(index.Blank)}
 	for header, err := range s.Headers() {
 		if err != nil {
 			return Front{}, err

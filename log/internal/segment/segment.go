@@ -1,7 +1,8 @@
 // Package segment holds one stretch of a log: a .log file of batches back to back, and its indexes.
 //
 // One caller at a time may change a segment, and any number may read it meanwhile. Bytes below Summary().Size never
-// change, though Cut may take some away. Offsets rise but may leave gaps. A reader that may outlast the owner's Close takes a Hold first.
+// change, though Cut may take some away. Offsets rise but may leave gaps. A reader that may outlast the owner's Close
+// takes a Hold first.
 package segment
 
 import (
@@ -79,8 +80,8 @@ func (s Summary) timeOr(timestamp int64) int64 {
 	return timestamp
 }
 
-// EmptyAt returns the summary of a segment without batches.
-func EmptyAt(base int64) Summary {
+// emptyAt returns the summary of a segment without batches.
+func emptyAt(base int64) Summary {
 	return Summary{Base: base, End: base, FirstTimestamp: noTimestamp, MaxTimestamp: noTimestamp}
 }
 
@@ -123,7 +124,7 @@ func Create(home *Home, base, openSince int64) (*Segment, error) {
 }
 
 func openEmpty(home *Home, base, openSince int64, suffix string) *Segment {
-	summary := EmptyAt(base)
+	summary := emptyAt(base)
 	summary.Transactions.OpenSince = openSince
 	return open(home, summary, suffix)
 }
