@@ -16,8 +16,10 @@ const (
 	slotBytes = 24
 
 	// The map is split into tables that double one at a time, so that growing takes next to no extra memory.
-	minTableSlots = 16
-	maxTableSlots = 1 << 14
+	minTableSlots   = 16
+	usualTableSlots = 1 << 14
+	// The list of tables is made at once, so a limit above 24 GiB gives larger tables and no more of them.
+	maxTables = 1 << 16
 )
 
 type digest [2]uint64
@@ -46,7 +48,7 @@ type Map struct {
 // New returns a map that grows up to maxBytes. It has room for at least one key.
 func New(maxBytes int64) *Map {
 	slots := max(maxBytes/slotBytes, 2)
-	tables := (slots + maxTableSlots - 1) / maxTableSlots
+	tables := min((slots+usualTableSlots-1)/usualTableSlots, maxTables)
 	m := &Map{tables: make([]table, tables), tableSlots: int(slots / tables), hash: sha256.New()}
 	rand.Read(m.secret[:])
 	return m

@@ -1,6 +1,7 @@
 package keymap
 
 import (
+	"math"
 	"strconv"
 	"testing"
 )
@@ -25,5 +26,12 @@ func TestMapGrowsAsNeededAndStaysWithinItsBytes(t *testing.T) {
 	}
 	if got := m.Latest(key(n)); got != -1 {
 		t.Errorf("the refused key has offset %d", got)
+	}
+}
+
+func TestMapMayHaveNoLimit(t *testing.T) {
+	m := New(math.MaxInt64)
+	if key := []byte("key"); !m.Put(key, 7) || m.Latest(key) != 7 {
+		t.Error("it does not hold a key")
 	}
 }
