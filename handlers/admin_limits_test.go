@@ -95,3 +95,17 @@ func TestTransactionsAreDescribedUpTo500000PartitionsAndListedByShortPatterns(t 
 		expectCode(t, brokertest.Call[*kmsg.ListTransactionsResponse](c, req).ErrorCode, want)
 	}
 }
+
+func TestTransactionsAreNotListedByAShortPatternThatIsCostly(t *testing.T) {
+	c := brokertest.Start(t, nil).Dial()
+	for pattern, want := range map[string]*kerr.Error{
+		strings.Repeat(".{1000}", 21):           kerr.InvalidRegularExpression,
+		strings.Repeat(`(?i)[B-\x{1E942}]`, 17): kerr.InvalidRegularExpression,
+		strings.Repeat("ж", 17):                 nil, // unlike a topic's name, an id may have these
+	} {
+		req := &kmsg.ListTransactionsRequest{Version: 2, TransactionalIDPattern: &pattern}
+		if got := kerr.TypedErrorForCode(brokertest.Call[*kmsg.ListTransactionsResponse](c, req).ErrorCode); got != want {
+			t.Errorf("%.20s gave %v, want %v", pattern, got, want)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"time"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/klamm/klamm/coordinator/txn"
 	"github.com/klamm/klamm/internal/errcode"
+	"github.com/klamm/klamm/internal/re2"
 	"github.com/klamm/klamm/wire"
 )
 
@@ -77,13 +77,9 @@ func wholeMatch(pattern string) (func(string) bool, error) {
 	if pattern == "" {
 		return func(string) bool { return true }, nil
 	}
-	if len(pattern) > maxPatternBytes {
-		return nil, kerr.InvalidRegularExpression
-	}
-	compiled, err := regexp.Compile(pattern)
+	re, _, err := re2.Compile(pattern, re2.Limits{MaxBytes: maxPatternBytes})
 	if err != nil {
-		return nil, kerr.InvalidRegularExpression
+		return nil, err
 	}
-	compiled.Longest()
-	return func(text string) bool { return slices.Equal(compiled.FindStringIndex(text), []int{0, len(text)}) }, nil
+	return re.MatchString, nil
 }
