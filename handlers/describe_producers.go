@@ -1,11 +1,13 @@
 package handlers
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/klamm/klamm/coordinator/controller"
 	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/log"
 	"github.com/klamm/klamm/wire"
@@ -40,12 +42,20 @@ func (h *Handlers) producersOf(topic string, index int32, described int) ([]log.
 	if described >= maxDescribedProducers {
 		return nil, errcode.New(kerr.PolicyViolation, "a response holds at most %d producers", maxDescribedProducers)
 	}
-	if _, err := namedTopic(h.cluster.Image(), topic); err != nil {
-		return nil, err
+	if h.cluster.Image().Topic(topic) == nil {
+		return nil, cmp.Or[error](checkNameBriefly(topic), kerr.UnknownTopicOrPartition)
 	}
 	p, err := h.replicas.Leader(topic, index)
 	if err != nil {
 		return nil, err
 	}
 	return p.Producers()
+}
+
+// checkNameBriefly does not quote the name, which the response would repeat for each partition.
+func checkNameBriefly(topic string) error {
+	if controller.CheckTopicName(topic) != nil {
+		return kerr.InvalidTopicException
+	}
+	return nil
 }

@@ -87,3 +87,25 @@ func TestFetchThatThereIsNoRoomToKeepIsAnsweredAtOnce(t *testing.T) {
 		t.Errorf("got %d partitions", len(answers))
 	}
 }
+
+func TestTopicsNameIsNotRepeatedForEachRefusedPartition(t *testing.T) {
+	const partitions, bytesForEach = 1000, 150
+	b, long := brokertest.Start(t, nil), strings.Repeat("x", 249)
+	b.CreateTopic(long, 1)
+	callers := []*brokertest.Conn{b.Dial(), loggedIn(t, authorizingBroker(t), "alice")}
+	indexes := slices.Repeat([]int32{1}, partitions)
+	moves := slices.Repeat([]kmsg.AlterPartitionAssignmentsRequestTopicPartition{{Partition: 1}}, partitions)
+	for _, topic := range []string{long, strings.Repeat("y", 249), strings.Repeat("\x01", 249)} {
+		for _, req := range []kmsg.Request{
+			&kmsg.DescribeProducersRequest{Topics: []kmsg.DescribeProducersRequestTopic{{Topic: topic, Partitions: indexes}}},
+			&kmsg.ElectLeadersRequest{Topics: []kmsg.ElectLeadersRequestTopic{{Topic: topic, Partitions: indexes}}},
+			&kmsg.AlterPartitionAssignmentsRequest{Topics: []kmsg.AlterPartitionAssignmentsRequestTopic{{Topic: topic, Partitions: moves}}},
+		} {
+			for _, c := range callers {
+				if size := len(brokertest.Call[kmsg.Response](c, req).AppendTo(nil)); size > partitions*bytesForEach {
+					t.Errorf("%T for %.3q is answered in %d bytes", req, topic, size)
+				}
+			}
+		}
+	}
+}

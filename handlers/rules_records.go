@@ -8,7 +8,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/klamm/klamm/coordinator/controller"
 	"github.com/klamm/klamm/handlers/internal/fetchsession"
 	"github.com/klamm/klamm/internal/auth/acl"
 	"github.com/klamm/klamm/internal/errcode"
@@ -129,7 +128,7 @@ func deleteRecordsRule(c caller, req *kmsg.DeleteRecordsRequest) verdict {
 
 func describeProducersRule(c caller, req *kmsg.DescribeProducersRequest) verdict {
 	refused := sift(&req.Topics, func(t kmsg.DescribeProducersRequestTopic) error {
-		return cmp.Or(controller.CheckTopicName(t.Topic), c.need(acl.Read, acl.Topic, t.Topic))
+		return cmp.Or(checkNameBriefly(t.Topic), c.need(acl.Read, acl.Topic, t.Topic))
 	}, func(t kmsg.DescribeProducersRequestTopic, err error) kmsg.DescribeProducersResponseTopic {
 		topic, message := kmsg.DescribeProducersResponseTopic{Topic: t.Topic}, errcode.Message(err)
 		for _, index := range t.Partitions {

@@ -202,14 +202,15 @@ func ElectUnclean(d *metadata.Draft, topic string, index int32) error {
 	return nil
 }
 
-// find returns a partition's topic, and a copy of the partition to edit.
+// find returns a partition's topic, and a copy of the partition to edit. Its errors leave out the topic's name, which a
+// response would repeat for each of a request's partitions.
 func find(image *metadata.Image, topic string, index int32) (*metadata.Topic, metadata.Partition, error) {
 	t := image.Topic(topic)
 	if t == nil {
-		return nil, metadata.Partition{}, errcode.New(kerr.UnknownTopicOrPartition, "there is no topic %.300q", topic)
+		return nil, metadata.Partition{}, errcode.New(kerr.UnknownTopicOrPartition, "there is no such topic")
 	}
 	if t.Partition(index) == nil {
-		return nil, metadata.Partition{}, errcode.New(kerr.UnknownTopicOrPartition, "topic %q has no partition %d", topic, index)
+		return nil, metadata.Partition{}, errcode.New(kerr.UnknownTopicOrPartition, "the topic has no partition %d", index)
 	}
 	return t, *t.Partition(index), nil
 }
