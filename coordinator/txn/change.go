@@ -46,6 +46,9 @@ func (c *Coordinator) change(ctx context.Context, id string, decide rule) (state
 			if freshID, err = c.freshID(ctx); err != nil {
 				return state.Transaction{}, kerr.CoordinatorLoadInProgress // clients retry this one
 			}
+		case errors.Is(a.err, kerr.PolicyViolation): // these responses have no field for the cause
+			c.warn("a transactional id has met a limit", id, "error", a.err)
+			return state.Transaction{}, a.err
 		case a.changed == nil:
 			return state.Transaction{}, a.err
 		default:

@@ -10,6 +10,7 @@ package txn
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"math"
 	"sync"
@@ -135,4 +136,8 @@ func checkID(id string) error {
 		return errcode.New(kerr.InvalidRequest, "a transactional id has from 1 to %d bytes, not %d", math.MaxInt16, len(id))
 	}
 	return nil
+}
+
+func (c *Coordinator) warn(message, id string, attrs ...any) {
+	c.options.Logger.Warn(message, append([]any{"transactional.id", fmt.Sprintf("%.255s", id)}, attrs...)...)
 }

@@ -3,6 +3,7 @@ package txn
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"strings"
 	"testing"
@@ -258,12 +259,17 @@ func TestALogThatCannotBeReadServesNothingUntilItCan(t *testing.T) {
 
 func TestMemoryRunsOutForNewIDsFirstAndTransactionsAlwaysEnd(t *testing.T) {
 	run(t, func(f *fixture) {
+		var lines strings.Builder
+		f.options.Logger = slog.New(slog.NewTextHandler(&lines, nil))
 		p := f.begin()
 		var err error
 		for i := 0; err == nil && i < maxBytes/256; i++ {
 			_, err = f.Init(f.t.Context(), fmt.Sprint(i), nobody, timeout)
 		}
 		f.want(err, kerr.PolicyViolation)
+		if !strings.Contains(lines.String(), "klamm.transactions.max.bytes") {
+			f.t.Error("the log does not name the limit, which the response has no field for")
+		}
 		err = f.add(p, strings.Repeat("t", 249))
 		f.want(err, nil)
 		for i := 0; err == nil && i < maxBytes/256; i++ {

@@ -46,7 +46,7 @@ func (s *shard) writeMarkers(id string, t *state.Transaction) {
 		}
 		if first := markers.Partitions[0]; time.Since(warned) > warnAfter {
 			warned = time.Now()
-			s.c.options.Logger.Warn("a transaction cannot end yet", "transactional.id", id, "topic", first.Topic, "partition", first.Partition, "error", err)
+			s.c.warn("a transaction cannot end yet", id, "topic", first.Topic, "partition", first.Partition, "error", err)
 		}
 		select {
 		case <-s.term.Done():

@@ -48,6 +48,6 @@ func (c *Coordinator) abortIfTimedOut(s *shard, id string) {
 	})
 	if aborting && err == nil {
 		c.timedOut.Add(1)
-		c.options.Logger.Warn("aborting a transaction that has timed out", "transactional.id", id, "timeout", t.Timeout)
+		c.warn("aborting a transaction that has timed out", id, "timeout", t.Timeout)
 	}
 }
