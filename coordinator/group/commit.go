@@ -155,9 +155,7 @@ func javaLength(text string) int {
 
 func (s *shard) writeOffsets(g *group, records []record.Record, t *Transaction, outcome chan<- error) {
 	settled := func(err error) {
-		if err != nil && !s.resigned {
-			s.c.warn("cannot store offsets", g.id, err)
-		}
+		s.warnOfWrite("cannot store offsets", g.id, err)
 		outcome <- err
 	}
 	if len(records) == 0 {

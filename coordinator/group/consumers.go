@@ -184,9 +184,7 @@ func (s *shard) writeMembers(g *group, records []record.Record) error {
 	}
 	r := &receipt{done: make(chan struct{})}
 	settled := func(err error) {
-		if err != nil && !s.resigned {
-			s.c.warn("cannot store a group's members", g.id, err)
-		}
+		s.warnOfWrite("cannot store a group's members", g.id, err)
 		r.err = err
 		close(r.done)
 	}

@@ -35,7 +35,7 @@ import (
 type Options struct {
 	BrokerID int32
 	Replicas *replica.Manager
-	Logger   *slog.Logger
+	Logger   *slog.Logger // should limit its own rate, since each refused retry is a line
 	Config   Config
 }
 
@@ -66,7 +66,6 @@ type Coordinator struct {
 	logger   *slog.Logger
 	openLog  func(partition, leaderEpoch int32) journal.Log
 	budget   budget
-	warnings warnings
 
 	upgrades, downgrades bool // of groups that have members
 

@@ -81,9 +81,7 @@ func (c *Coordinator) startDeletion(ctx context.Context, groupID string, choose 
 			return err
 		}
 		settled := func(err error) {
-			if err != nil && !s.resigned {
-				c.warn("cannot store a deletion", groupID, err)
-			}
+			s.warnOfWrite("cannot store a deletion", groupID, err)
 			outcome <- err
 		}
 		if err := s.writeTombstones(tombstones, settled); err != nil {

@@ -2,17 +2,12 @@ package group
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
 	"github.com/klamm/klamm/coordinator/group/internal/consumer"
 	"github.com/klamm/klamm/coordinator/group/internal/record"
-	"github.com/klamm/klamm/internal/overview"
 )
-
-// maxLoggedRunes bounds what a client can put in the broker's log.
-const maxLoggedRunes = 255
 
 // carryOut does what an event of the group protocol asked for.
 func (s *shard) carryOut(g *group, effects classic.Effects) {
@@ -28,32 +23,13 @@ func (s *shard) carryOut(g *group, effects classic.Effects) {
 	}
 }
 
-func (s *shard) logRebalance(g *group, cause *classic.Cause) {
-	g.rebalances = append(g.rebalances[max(len(g.rebalances)+1-keptRebalances, 0):], overview.Rebalance{
-		Time: time.Now(), Generation: cause.Generation, Reason: cause.Reason,
-		Member: fmt.Sprintf("%.100s", cause.MemberID), ClientReason: fmt.Sprintf("%.200s", cause.ClientReason),
-	})
-	attrs := []any{"group", clip(g.id), "generation", cause.Generation, "reason", cause.Reason}
-	if cause.MemberID != "" {
-		attrs = append(attrs, "member", clip(cause.MemberID))
-	}
-	if cause.ClientReason != "" {
-		attrs = append(attrs, "client_reason", clip(cause.ClientReason))
-	}
-	s.c.logger.Info("group is rebalancing", attrs...)
-}
-
-func clip(text string) string { return fmt.Sprintf("%.*s", maxLoggedRunes, text) }
-
 func (s *shard) store(g *group, w *classic.Write) {
 	members := g.members
 	stored := func(err error) {
 		if !s.holds(g) || g.members != members {
 			return
 		}
-		if err != nil {
-			s.c.warn("cannot store a group's members", g.id, err)
-		}
+		s.warnOfWrite("cannot store a group's members", g.id, err)
 		s.carryOut(g, g.members.Stored(time.Now(), w, err))
 	}
 	if err := s.journal.Write([]record.Record{record.Group{Group: g.id, Generation: w.Generation}}, stored); err != nil {

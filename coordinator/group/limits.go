@@ -3,9 +3,7 @@ package group
 import (
 	"cmp"
 	"math"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
@@ -27,8 +25,6 @@ const (
 
 	// groupBytes is what a group without members or offsets takes in memory.
 	groupBytes = 1024
-
-	warningInterval = time.Second
 )
 
 // budget bounds what clients can make this broker hold. What was stored is always loaded, even beyond the limits.
@@ -81,25 +77,4 @@ func checkStorable(req JoinRequest) error {
 		return errcode.New(kerr.InvalidRequest, "a client id, instance id or protocol name has %d bytes; the limit is %d", longest, maxPrefixBytes)
 	}
 	return nil
-}
-
-// warnings remembers when each was last logged.
-type warnings struct {
-	mu   sync.Mutex
-	last map[string]time.Time
-}
-
-// warn names the cause of a refusal, for which these responses have no field. Clients retry fast, so it does not repeat
-// itself within warningInterval.
-func (c *Coordinator) warn(message, groupID string, err error) {
-	c.warnings.mu.Lock()
-	defer c.warnings.mu.Unlock()
-	if time.Since(c.warnings.last[message]) < warningInterval {
-		return
-	}
-	if c.warnings.last == nil {
-		c.warnings.last = map[string]time.Time{}
-	}
-	c.warnings.last[message] = time.Now()
-	c.logger.Warn(message, "group", clip(groupID), "error", err)
 }

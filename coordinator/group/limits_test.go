@@ -14,8 +14,8 @@ func TestGroupsBeyondTheLimitAreRefusedButStoredOnesLoad(t *testing.T) {
 		f.stableMember("b", session)
 		f.want(f.commit("c", f.at("t", 0, 1)), kerr.PolicyViolation)
 		f.want(f.join("c", subscriber("", session)).Err, kerr.PolicyViolation)
-		if got := f.lines.count("limit of 2 groups"); got != 1 {
-			f.t.Errorf("the cause is logged %d times, want once", got)
+		if got := f.lines.count("limit of 2 groups"); got != 2 {
+			f.t.Errorf("the cause is logged %d times, want once for each refusal", got)
 		}
 
 		f.budget.maxGroups = 1
