@@ -78,7 +78,7 @@ func (c *Coordinator) ConsumerHeartbeat(ctx context.Context, groupID string, req
 
 func noConsumerGroup(id string, g *group) error {
 	if g == nil {
-		return errcode.New(kerr.GroupIDNotFound, "there is no group named %q", id)
+		return noGroup(id)
 	}
 	return errcode.New(kerr.GroupIDNotFound, "group %q speaks the classic protocol", id)
 }
@@ -194,27 +194,6 @@ func (s *shard) writeMembers(g *group, records []record.Record) error {
 	}
 	g.lastWrite = r
 	return nil
-}
-
-// receipt is the outcome of a write, for all who wait for it. A nil one has succeeded.
-type receipt struct {
-	done chan struct{}
-	err  error // set under the shard's lock, before done is closed
-}
-
-// failed needs the shard's lock.
-func (r *receipt) failed() bool { return r != nil && r.err != nil }
-
-func (r *receipt) await(ctx context.Context) error {
-	if r == nil {
-		return nil
-	}
-	select {
-	case <-r.done:
-		return r.err
-	case <-ctx.Done():
-		return kerr.NotCoordinator
-	}
 }
 
 // applyConsumer has work only during a load: a serving shard changes its members in memory first.

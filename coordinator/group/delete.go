@@ -71,11 +71,7 @@ func (c *Coordinator) DeleteOffsets(ctx context.Context, groupID string, partiti
 // startDeletion writes the tombstones that choose returns for a group, and returns where the outcome will arrive.
 func (c *Coordinator) startDeletion(ctx context.Context, groupID string, choose func(*shard, *group) ([]record.Record, error)) <-chan error {
 	outcome := make(chan error, 1)
-	err := c.withShard(ctx, groupID, func(s *shard) error {
-		g := s.groups[groupID]
-		if g == nil {
-			return kerr.GroupIDNotFound
-		}
+	err := c.withGroup(ctx, groupID, func(s *shard, g *group) error {
 		tombstones, err := choose(s, g)
 		if err != nil {
 			return err

@@ -27,11 +27,7 @@ type Listing struct {
 // Describe returns a classic group's state and members, or GROUP_ID_NOT_FOUND.
 func (c *Coordinator) Describe(ctx context.Context, groupID string) (Description, error) {
 	var description Description
-	err := c.withShard(ctx, groupID, func(s *shard) error {
-		g := s.groups[groupID]
-		if g == nil {
-			return errcode.New(kerr.GroupIDNotFound, "there is no group named %q", groupID)
-		}
+	err := c.withGroup(ctx, groupID, func(_ *shard, g *group) error {
 		if g.consumers != nil {
 			return errcode.New(kerr.GroupIDNotFound, "group %q speaks the consumer protocol, which ConsumerGroupDescribe is for", groupID)
 		}

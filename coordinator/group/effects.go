@@ -1,7 +1,6 @@
 package group
 
 import (
-	"context"
 	"time"
 
 	"github.com/klamm/klamm/coordinator/group/internal/classic"
@@ -71,49 +70,4 @@ func (s *shard) tick(g *group) {
 		members.Tick(env)
 		return nil
 	})
-}
-
-// waiters connects the tickets of the state machine to the requests that wait. The zero value is ready for use.
-type waiters[T any] struct {
-	last    classic.Ticket
-	answers map[classic.Ticket]chan<- T
-}
-
-func (w *waiters[T]) add() (classic.Ticket, <-chan T) {
-	if w.answers == nil {
-		w.answers = map[classic.Ticket]chan<- T{}
-	}
-	answer := make(chan T, 1) // the client may have gone
-	w.last++
-	w.answers[w.last] = answer
-	return w.last, answer
-}
-
-func (w *waiters[T]) answer(replies []classic.Reply[T]) {
-	for _, reply := range replies {
-		w.answers[reply.Ticket] <- reply.Result
-		delete(w.answers, reply.Ticket)
-	}
-}
-
-func (w *waiters[T]) answerAll(result T) {
-	for _, answer := range w.answers {
-		answer <- result
-	}
-	w.answers = nil
-}
-
-// await returns the answer or, if ctx ends before there is one, abandoned.
-func await[T any](ctx context.Context, answer <-chan T, abandoned T) T {
-	select {
-	case result := <-answer:
-		return result
-	default:
-	}
-	select {
-	case result := <-answer:
-		return result
-	case <-ctx.Done():
-		return abandoned
-	}
 }

@@ -75,8 +75,8 @@ func offsetTombstone(g *group, topic string, partition int32) record.Offset {
 	return record.Offset{Group: g.id, TopicPartition: TopicPartition{Topic: topic, Partition: partition}}
 }
 
-// busyKeys are those with a write on its way, or in a transaction. What memory holds for them is out of date, and a tombstone would land
-// behind that write and delete it, so they wait for the next sweep.
+// busyKeys are those with a write on its way, or in a transaction. What memory holds for them is out of date, and
+// a tombstone would land behind that write and delete it, so they wait for the next sweep.
 type busyKeys struct {
 	offsets map[record.Offset]bool // as their tombstones
 	groups  map[string]bool

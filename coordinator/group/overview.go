@@ -5,24 +5,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/klamm/klamm/coordinator/group/internal/consumer"
-	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/overview"
 )
 
 // A group remembers why its last rebalances began, and each takes about this much memory.
 const keptRebalances, rebalanceBytes = 20, 256
-
-func (c *Coordinator) withGroup(ctx context.Context, groupID string, do func(*shard, *group) error) error {
-	return c.withShard(ctx, groupID, func(s *shard) error {
-		if g := s.groups[groupID]; g != nil {
-			return do(s, g)
-		}
-		return errcode.New(kerr.GroupIDNotFound, "there is no group named %q", groupID)
-	})
-}
 
 // Overview describes a group of either protocol.
 func (c *Coordinator) Overview(ctx context.Context, groupID string) (o overview.Group, err error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/klamm/klamm/coordinator/group/internal/record"
 	"github.com/klamm/klamm/coordinator/internal/journal"
 	"github.com/klamm/klamm/coordinator/internal/shards"
+	"github.com/klamm/klamm/internal/errcode"
 	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/overview"
 )
@@ -88,6 +89,20 @@ func (c *Coordinator) withShard(ctx context.Context, groupID string, do func(*sh
 		return err
 	}
 	return s.serve(ctx, do)
+}
+
+// withGroup is withShard for a group that must exist.
+func (c *Coordinator) withGroup(ctx context.Context, groupID string, do func(*shard, *group) error) error {
+	return c.withShard(ctx, groupID, func(s *shard) error {
+		if g := s.groups[groupID]; g != nil {
+			return do(s, g)
+		}
+		return noGroup(groupID)
+	})
+}
+
+func noGroup(id string) error {
+	return errcode.New(kerr.GroupIDNotFound, "there is no group named %q", id)
 }
 
 func (s *shard) serve(ctx context.Context, do func(*shard) error) error {

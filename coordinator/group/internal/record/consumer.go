@@ -13,15 +13,6 @@ import (
 	"github.com/klamm/klamm/internal/uuid"
 )
 
-// The keys of a group that speaks the consumer protocol. Their values have version 0 and are flexible.
-const (
-	epochKey       = 3
-	profileKey     = 5
-	targetEpochKey = 6
-	targetKey      = 7
-	holdingKey     = 8
-)
-
 // Consumer is a record of a group that speaks the consumer protocol. A nil Value makes it a tombstone.
 type Consumer struct {
 	ConsumerKey
@@ -34,16 +25,16 @@ type ConsumerKey struct {
 	Group, Member string
 }
 
-// Kind says which type a Consumer's Value has.
+// Kind is the version of a Consumer's key, and says which type its Value has. Values have version 0 and are flexible.
 type Kind int16
 
 // The kinds of Consumer records, named after their values.
 const (
-	EpochKind       Kind = epochKey
-	ProfileKind     Kind = profileKey
-	TargetEpochKind Kind = targetEpochKey
-	TargetKind      Kind = targetKey
-	HoldingKind     Kind = holdingKey
+	EpochKind       Kind = 3
+	ProfileKind     Kind = 5
+	TargetEpochKind Kind = 6
+	TargetKind      Kind = 7
+	HoldingKind     Kind = 8
 )
 
 func (k Kind) ofMember() bool { return k != EpochKind && k != TargetEpochKind }
