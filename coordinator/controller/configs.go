@@ -80,7 +80,7 @@ const (
 	maxConfiguredGroupIDBytes = 1000
 )
 
-// AlterGroup changes a group's own settings, within the bounds that the broker's set. The group need not exist.
+// AlterGroup changes a group's own settings, within the bounds that the broker's settings give. The group need not exist.
 func AlterGroup(d *metadata.Draft, id string, broker config.Values, a Alteration) error {
 	if id == "" || len(id) > maxConfiguredGroupIDBytes {
 		return errcode.New(kerr.InvalidRequest, "the id of a group with settings must have 1 to %d bytes", maxConfiguredGroupIDBytes)

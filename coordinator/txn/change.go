@@ -80,7 +80,7 @@ type attempt struct {
 func (s *shard) attempt(ctx context.Context, id string, decide rule, freshID int64) (a attempt) {
 	a.err = s.serve(ctx, func() error {
 		e := s.entries[id]
-		if e != nil && e.writing != nil {
+		if e != nil && e.writing {
 			a.changed = e.nextChange()
 			return kerr.ConcurrentTransactions
 		}

@@ -42,7 +42,7 @@ type shard struct {
 // entry is a transactional id.
 type entry struct {
 	stored  *state.Transaction // nil until its first record is applied
-	writing *state.Record      // no other step is taken until this one is safe
+	writing bool               // a step is on its way, and no other is taken until it is safe
 	changed chan struct{}      // nil while nobody waits
 }
 
@@ -139,7 +139,7 @@ func (s *shard) resign() {
 
 func (s *shard) forgetAll() {
 	for id, e := range s.entries {
-		e.writing = nil
+		e.writing = false
 		s.apply(state.Record{ID: id})
 	}
 }
@@ -183,7 +183,7 @@ func (s *shard) entry(id string) *entry {
 
 // release wakes those who wait for an entry, and drops it if nothing is left of it.
 func (s *shard) release(id string, e *entry) {
-	if e.announce(); e.stored == nil && e.writing == nil {
+	if e.announce(); e.stored == nil && !e.writing {
 		delete(s.entries, id)
 	}
 	s.scheduleSweep()
@@ -193,13 +193,13 @@ func (s *shard) release(id string, e *entry) {
 // After a failure the step may yet count, so it is written again until it does or the term ends.
 func (s *shard) write(r state.Record, told func(error)) error {
 	e := s.entry(r.ID)
-	e.writing = &r
+	e.writing = true
 	err := s.journal.Write([]state.Record{r}, func(err error) {
 		s.settled(r, e, err)
 		told(err)
 	})
 	if err != nil {
-		e.writing = nil
+		e.writing = false
 		s.release(r.ID, e)
 	}
 	return err
@@ -213,7 +213,7 @@ func (s *shard) settled(r state.Record, e *entry, err error) {
 		s.later(func() { s.insist(r) })
 		return
 	}
-	e.writing = nil
+	e.writing = false
 	s.release(r.ID, e)
 	s.carryOut(r.ID, r.Transaction)
 }
@@ -221,7 +221,7 @@ func (s *shard) settled(r state.Record, e *entry, err error) {
 // insist is write for a step that must be taken, whatever the log says now.
 func (s *shard) insist(r state.Record) {
 	e := s.entry(r.ID)
-	e.writing = &r
+	e.writing = true
 	if err := s.journal.Write([]state.Record{r}, func(err error) { s.settled(r, e, err) }); err != nil {
 		s.settled(r, e, err)
 	}

@@ -29,7 +29,7 @@ func (s *shard) sweep() {
 	nowMs := time.Now().UnixMilli()
 	for id, e := range s.entries {
 		switch {
-		case s.unavailable != nil || e.writing != nil:
+		case s.unavailable != nil || e.writing:
 		case e.stored.TimedOut(nowMs):
 			s.c.workers.Go(func() { s.c.abortIfTimedOut(s, id) })
 		case e.stored.Expired(nowMs, s.c.options.Config.Expiry):
