@@ -2,7 +2,6 @@ package handlers
 
 import (
 	"context"
-	"iter"
 	"slices"
 	"time"
 
@@ -38,21 +37,4 @@ func changesFor[T any](items []T, change func(*metadata.Draft, T) error) []metad
 		changes[i] = func(d *metadata.Draft) error { return change(d, item) }
 	}
 	return changes
-}
-
-// distinct yields the first item with each key, and whether another has that key too.
-func distinct[T any, K comparable](items []T, key func(T) K) iter.Seq2[T, bool] {
-	return func(yield func(T, bool) bool) {
-		counts := make(map[K]int, len(items))
-		for _, item := range items {
-			counts[key(item)]++
-		}
-		for _, item := range items {
-			if count := counts[key(item)]; count > 0 {
-				if delete(counts, key(item)); !yield(item, count > 1) {
-					return
-				}
-			}
-		}
-	}
 }

@@ -70,11 +70,8 @@ func (a quotaAlteration) identity() string { return fmt.Sprint(a.refusal == nil,
 // alterClientQuotas changes each entity as a whole, and refuses those that it names twice.
 func (h *Handlers) alterClientQuotas(ctx context.Context, _ *wire.Call, req *kmsg.AlterClientQuotasRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.AlterClientQuotasResponse)
-	var all, asked []quotaAlteration
-	for _, entry := range req.Entries {
-		all = append(all, quotaAlterationOf(entry))
-	}
-	for a, repeated := range distinct(all, quotaAlteration.identity) {
+	var asked []quotaAlteration
+	for a, repeated := range distinct(each(req.Entries, quotaAlterationOf), quotaAlteration.identity) {
 		if repeated {
 			a.refusal = errcode.New(kerr.InvalidRequest, "the request names this entity more than once")
 		}

@@ -14,10 +14,7 @@ import (
 //	v3 an error message, which stays null as Kafka's does for a classic group
 func (h *Handlers) deleteGroups(ctx context.Context, _ *wire.Call, req *kmsg.DeleteGroupsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.DeleteGroupsResponse)
-	var ids []string
-	for id := range distinct(req.Groups, func(id string) string { return id }) {
-		ids = append(ids, id)
-	}
+	ids := firstOfEach(req.Groups, func(id string) string { return id })
 	for i, err := range h.groups.Delete(ctx, ids) {
 		resp.Groups = append(resp.Groups, kmsg.DeleteGroupsResponseGroup{Group: ids[i], ErrorCode: errcode.Of(err)})
 	}

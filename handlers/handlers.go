@@ -108,6 +108,13 @@ func nullIfEmpty(text string) *string {
 	return &text
 }
 
+func emptyIfNull(text *string) string {
+	if text == nil {
+		return ""
+	}
+	return *text
+}
+
 // The operations that each kind of resource has, as a bit for each ACL operation code. A rule narrows them.
 const (
 	topicOperations   int32 = 1<<3 | 1<<4 | 1<<5 | 1<<6 | 1<<7 | 1<<8 | 1<<10 | 1<<11

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -24,8 +23,8 @@ func (h *Handlers) joinGroup(ctx context.Context, call *wire.Call, req *kmsg.Joi
 		Identity:          group.Identity{MemberID: req.MemberID, InstanceID: req.InstanceID},
 		ClientID:          call.ClientID,
 		ClientHost:        memberHost(call.RemoteAddr),
-		SessionTimeout:    time.Duration(req.SessionTimeoutMillis) * time.Millisecond,
-		RebalanceTimeout:  time.Duration(req.RebalanceTimeoutMillis) * time.Millisecond,
+		SessionTimeout:    millis(req.SessionTimeoutMillis),
+		RebalanceTimeout:  millis(req.RebalanceTimeoutMillis),
 		ProtocolType:      req.ProtocolType,
 		Reason:            emptyIfNull(req.Reason),
 		RequireMemberID:   req.Version >= 4,
@@ -44,12 +43,7 @@ func (h *Handlers) joinGroup(ctx context.Context, call *wire.Call, req *kmsg.Joi
 	resp.MemberID, resp.LeaderID, resp.Generation = result.MemberID, result.LeaderID, result.Generation
 	resp.SkipAssignment = result.SkipAssignment
 	// Java takes an empty name for another protocol. Below v7, kmsg writes null as empty.
-	if result.ProtocolType != "" {
-		resp.ProtocolType = &result.ProtocolType
-	}
-	if result.Protocol != "" {
-		resp.Protocol = &result.Protocol
-	}
+	resp.ProtocolType, resp.Protocol = nullIfEmpty(result.ProtocolType), nullIfEmpty(result.Protocol)
 	for _, m := range result.Members {
 		resp.Members = append(resp.Members, kmsg.JoinGroupResponseMember{MemberID: m.MemberID, InstanceID: m.InstanceID, ProtocolMetadata: m.Metadata})
 	}
@@ -72,11 +66,4 @@ func memberHost(remote net.Addr) string {
 		parts[i] = fmt.Sprintf("%x", uint16(raw[2*i])<<8|uint16(raw[2*i+1]))
 	}
 	return "/" + strings.Join(parts, ":")
-}
-
-func emptyIfNull(text *string) string {
-	if text == nil {
-		return ""
-	}
-	return *text
 }

@@ -112,20 +112,3 @@ func unlessRepeated[T any, K comparable](items []T, key func(T) K, check func(T)
 		return err
 	}
 }
-
-// firstOfEach is for the APIs that answer a repeated name once.
-func firstOfEach[T any, K comparable](items []T, key func(T) K) (firsts []T) {
-	for item := range distinct(items, key) {
-		firsts = append(firsts, item)
-	}
-	return firsts
-}
-
-// each converts a list.
-func each[T, A any](items []T, convert func(T) A) []A {
-	converted := make([]A, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

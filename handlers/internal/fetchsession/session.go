@@ -272,6 +272,9 @@ func (s *Session) Finish() (results []Result, id int32) {
 	return results, s.cache.release(s)
 }
 
+// Skip takes the place of Finish for a request that reads nothing. Its partitions stay due for the next one.
+func (s *Session) Skip() (id int32) { return s.cache.release(s) }
+
 // watch moves an entry's watch to another partition, or to none.
 func (s *Session) watch(e *entry, p *replica.Partition) {
 	if e.watched == p {
