@@ -45,7 +45,8 @@ func TestStrongestSourceWins(t *testing.T) {
 }
 
 func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
-	const clean = "num.partitions=3\nlog.message.timestamp.type=LogAppendTime\nauto.create.topics.enable=false\nlog.cleanup.policy=compact,delete\n"
+	const clean = "num.partitions=3\nlog.message.timestamp.type=LogAppendTime\nauto.create.topics.enable=false\nlog.cleanup.policy=compact,delete\n" +
+		"super.users=User:a;\\\n  User:b\n"
 	utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
 	read := func(content string) Values {
 		path := filepath.Join(t.TempDir(), "server.properties")
@@ -68,7 +69,8 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	}
 	for _, content := range []string{
 		strings.ReplaceAll(clean, "\n", "\r\n"),
-		strings.ReplaceAll(clean, "\n", " \t\n"),
+		strings.ReplaceAll(clean, "\n", "\r"),
+		strings.NewReplacer("\\\n", "\\\n", "\n", " \t\n").Replace(clean), // a space after a backslash is escaped
 		strings.ReplaceAll(clean, "=", " : "),
 		"\ufeff" + clean,
 		utf16,
@@ -117,6 +119,12 @@ func TestBadSettingsNameTheirCause(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", setting, err, want)
 		}
+	}
+}
+
+func TestValueThatNamesWhatIsDoneAnywayIsTakenInAnyLetterCase(t *testing.T) {
+	if _, err := Startup(map[string]string{"zookeeper.ssl.crl.enable": "FALSE", "ssl.trustmanager.algorithm": "pkix"}); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -67,7 +67,8 @@ func checkHonoured(name, text string) error {
 		"sasl.kerberos.", "sasl.login.", "sasl.client.", "sasl.mechanism", "sasl.oauthbearer.token.endpoint.", "sasl.oauthbearer.scope.",
 		"sasl.oauthbearer.jwks.endpoint.retry.", "security.protocol", "ssl.allow.", "ssl.secure.random.", "ssl.keymanager.", "ssl.protocol",
 		"sasl.user", "sasl.password", "ssl.ca.") // a client's, from the same environment
-	if text == "" || harmless || !aboutSecurity(name) || slices.Contains(builtIn[bare(name)], text) {
+	doneAnyway := slices.ContainsFunc(builtIn[bare(name)], func(value string) bool { return strings.EqualFold(value, text) })
+	if text == "" || harmless || doneAnyway || !aboutSecurity(name) {
 		return nil
 	}
 	return fmt.Errorf("the security setting %q cannot be honoured: remove it, or see docs/security.md", name)

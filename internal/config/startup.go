@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,7 +27,7 @@ func ReadFile(path string) (map[string]string, error) {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes(content)
+	parsed, err := loader.LoadBytes(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) // the library continues no line over CRLF
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
