@@ -18,6 +18,9 @@ import (
 // maxLineBytes is just under Kafka's largest request by default.
 const maxLineBytes = 96 << 20
 
+// errInterrupted ends the input, and is no failure.
+var errInterrupted = errors.New("interrupted")
+
 // Production says what to make of lines.
 type Production struct {
 	Topic string
@@ -71,13 +74,16 @@ func (c *Client) Produce(ctx context.Context, p Production, lines io.Reader, sto
 		_ = pipe.CloseWithError(err)
 	}()
 	context.AfterFunc(failed, func() { _ = piped.Close() })
-	defer context.AfterFunc(ctx, func() { _ = pipe.Close() })() // an interrupt ends the input
+	defer context.AfterFunc(ctx, func() { _ = pipe.CloseWithError(errInterrupted) })()
 	scanner := bufio.NewScanner(piped)
 	scanner.Buffer(nil, maxLineBytes)
 	// Batches may be as large as a line, for the topic's own limit to decide. So that small lines never add up to
 	// more than the usual limit, only this much is under way at once.
 	const windowBytes = 512 << 10
 	for number, underWay := 1, 0; scanner.Scan() && failed.Err() == nil; number++ {
+		if scanner.Err() != nil { // the line was cut short
+			break
+		}
 		r, err := p.record(bytes.Clone(scanner.Bytes()))
 		if err != nil {
 			fail(fmt.Errorf("line %d: %w", number, err))
@@ -97,10 +103,12 @@ func (c *Client) Produce(ctx context.Context, p Production, lines io.Reader, sto
 			}
 		})
 	}
-	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+	if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
 		fail(fmt.Errorf("a line is longer than %d MiB", maxLineBytes>>20))
+	} else if err != nil && !errors.Is(err, errInterrupted) {
+		fail(err)
 	}
-	return cmp.Or(producer.Flush(context.WithoutCancel(ctx)), context.Cause(failed), scanner.Err())
+	return cmp.Or(producer.Flush(context.WithoutCancel(ctx)), context.Cause(failed))
 }
 
 func sizeOf(r *kgo.Record) int {
