@@ -125,6 +125,19 @@ func TestRecordsAreFoundByOffsetTimeAndPage(t *testing.T) {
 	a.expect("GET /api/topics/other/records", "^404")
 }
 
+func TestNextPageKeepsThePlaceInAPartitionThatIsAway(t *testing.T) {
+	t.Parallel()
+	a := start(t, klammtest.Brokers(2))
+	_, err := kadm.NewClient(a.client()).CreateTopic(t.Context(), 1, 1, nil, "orders")
+	must(t, err)
+	a.expect(`POST /api/topics/orders/records {"value":"seen"}`, "^200")
+	_, next := a.values("from=start")
+	topics, err := kadm.NewClient(a.client()).ListTopics(t.Context(), "orders")
+	must(t, err)
+	a.Stop(int(topics["orders"].Partitions[0].Leader))
+	a.expect("GET /api/topics/orders/records?from="+next, `"next":"at,0:1","elsewhere":1`)
+}
+
 func TestBytesSurviveTheAPIInBothDirections(t *testing.T) {
 	t.Parallel()
 	a := start(t, klammtest.Topic("orders", 3))

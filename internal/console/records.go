@@ -107,15 +107,14 @@ func readRecords(r *http.Request, brokers local.Brokers) (any, error) {
 		p, stats := brokers.Replica(t.Name, index)
 		if only >= 0 && int(index) != only {
 			continue
-		} else if p == nil {
-			v.Elsewhere++
-			continue
 		}
 		var read []recordView
-		if next[index], err = from.offset(p, stats, limit); err == nil {
+		if p == nil {
+			err = kerr.NotLeaderForPartition
+		} else if next[index], err = from.offset(p, stats, limit); err == nil {
 			read, err = readFrom(r.Context(), p, index, next[index], limit)
 		}
-		if errors.Is(err, kerr.NotLeaderForPartition) { // a follower, which is out of sync or was asked for a time
+		if errors.Is(err, kerr.NotLeaderForPartition) { // no replica, or a follower that is out of sync or was asked for a time
 			next[index] = from.offsets[index]
 			v.Elsewhere++
 			continue
