@@ -69,7 +69,7 @@ func consoleConsumer() *cobra.Command {
 		"print.timestamp", "print.partition", "print.offset", "print.headers", "print.key", "print.value", "key.separator")
 	cmd.RunE = c.run(func(cmd *cobra.Command, client *remote.Client) error {
 		properties, err := formatter()
-		if fromBeginning || c.properties["auto.offset.reset"] == "earliest" && !cmd.Flags().Changed("offset") {
+		if fromBeginning || strings.EqualFold(c.properties["auto.offset.reset"], "earliest") && !cmd.Flags().Changed("offset") {
 			offset = "earliest"
 		}
 		if err == nil {
@@ -79,7 +79,10 @@ func consoleConsumer() *cobra.Command {
 			return err
 		}
 		o.Group, o.Idle, o.Create = cmp.Or(o.Group, c.properties["group.id"]), time.Duration(timeoutMs)*time.Millisecond, true
-		o.Committed = cmp.Or(isolation, c.properties["isolation.level"]) == "read_committed"
+		level := cmp.Or(isolation, c.properties["isolation.level"], "read_uncommitted")
+		if o.Committed = strings.EqualFold(level, "read_committed"); !o.Committed && !strings.EqualFold(level, "read_uncommitted") {
+			return fmt.Errorf("the isolation level is read_committed or read_uncommitted, not %q", level)
+		}
 		count := 0
 		err = client.Consume(cmd.Context(), o, func(r *kgo.Record) error {
 			count++

@@ -95,6 +95,9 @@ func (c *connection) run(do func(*cobra.Command, *remote.Client) error) func(*co
 		if err != nil {
 			return err
 		}
+		for name, value := range c.properties {
+			c.properties[name] = strings.TrimSpace(value)
+		}
 		client, err := remote.Connect(cmd.Context(), remote.Target{Bootstrap: c.bootstrap, Properties: c.properties, Timeout: patience, Patient: true})
 		if err != nil {
 			return err
