@@ -37,9 +37,6 @@ func (b *broker) limitConnections(ctx context.Context) error {
 			limits.ByAddress[address] = max(limits.ByAddress[address], count)
 		}
 	}
-	if limits.PerAddress == 0 && len(limits.ByAddress) == 0 {
-		return fmt.Errorf("%s is 0 and %s is empty, so nobody could connect", config.MaxConnectionsPerIP.Name, config.ConnectionOverrides.Name)
-	}
 	b.connections = &limits
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/klamm/klamm/internal/auth"
 	"github.com/klamm/klamm/internal/config"
 	"github.com/klamm/klamm/internal/dialect"
+	"github.com/klamm/klamm/internal/metadata/zookeeper"
 	"github.com/klamm/klamm/internal/plain"
 )
 
@@ -40,7 +41,7 @@ func configCommand() *cobra.Command {
 	return withJSON(family("config", "Check a broker's settings", check))
 }
 
-// checkTogether does what a start does before it opens a port or the data folder.
+// checkTogether makes the checks of a start that need no port, no data folder and no ZooKeeper.
 func checkTogether(settings map[string]string) error {
 	values, err := config.Startup(settings)
 	if err != nil {
@@ -50,11 +51,26 @@ func checkTogether(settings map[string]string) error {
 	if err != nil {
 		return err
 	}
+	peers, err := config.PeerListener(values, listeners)
+	if err != nil {
+		return err
+	}
+	connect, quiet := config.ZooKeeper.Of(values), slog.New(slog.DiscardHandler)
 	for _, l := range listeners {
-		if _, err := auth.NewListener(l, values, slog.New(slog.DiscardHandler)); err != nil {
+		security, err := auth.NewListener(l, values, quiet)
+		if err == nil && l.Name == peers && connect != "" {
+			_, err = security.PeerLogin()
+		}
+		if err != nil {
 			return err
 		}
 	}
-	_, err = config.PeerListener(values, listeners)
+	if connect == "" {
+		return nil
+	}
+	if _, err := auth.NewZooKeeperClient(values, quiet); err != nil {
+		return err
+	}
+	_, _, err = zookeeper.ParseConnect(connect)
 	return err
 }

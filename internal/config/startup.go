@@ -58,6 +58,9 @@ func Startup(settings map[string]string) (Values, error) {
 	if GroupMinSession.Of(values) > GroupMaxSession.Of(values) {
 		return Values{}, fmt.Errorf("%s is above %s", GroupMinSession.Name, GroupMaxSession.Name)
 	}
+	if MaxConnectionsPerIP.Of(values) == 0 && len(ConnectionOverrides.Of(values)) == 0 {
+		return Values{}, fmt.Errorf("%s is 0 and %s is empty, so nobody could connect", MaxConnectionsPerIP.Name, ConnectionOverrides.Name)
+	}
 	if err := validateTiming(values); err != nil {
 		return Values{}, err
 	}

@@ -15,7 +15,14 @@ const defaultPort = "2181"
 
 var hostName = regexp.MustCompile(`^[\w.-]+$`)
 
-// parseConnect splits HOST[:PORT][,HOST[:PORT]...][/chroot]. The chroot is empty or begins with a slash.
+// ParseConnect splits the value of zookeeper.connect. The chroot is empty or begins with a slash.
+func ParseConnect(connect string) (servers []string, chroot string, err error) {
+	if servers, chroot, err = parseConnect(connect); err != nil {
+		err = fmt.Errorf("the ZooKeeper address %q is not HOST[:PORT][,HOST[:PORT]...][/chroot]: %w", connect, err)
+	}
+	return servers, chroot, err
+}
+
 func parseConnect(connect string) (servers []string, chroot string, err error) {
 	if strings.Contains(connect, "://") {
 		return nil, "", errors.New("it takes no scheme")

@@ -66,9 +66,9 @@ var _ metadata.Session = (*Session)(nil)
 
 // Open connects, and makes an empty store if there is none. The context bounds only the opening.
 func Open(ctx context.Context, o Options) (*Session, error) {
-	servers, chroot, err := parseConnect(o.Connect)
+	servers, chroot, err := ParseConnect(o.Connect)
 	if err != nil {
-		return nil, fmt.Errorf("the ZooKeeper address %q is not HOST[:PORT][,HOST[:PORT]...][/chroot]: %w", o.Connect, err)
+		return nil, err
 	}
 	timeout := cmp.Or(o.SessionTimeout, defaultSessionTimeout)
 	if timeout < time.Millisecond || timeout.Milliseconds() > math.MaxInt32 {
