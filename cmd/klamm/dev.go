@@ -33,6 +33,9 @@ func devCommand() *cobra.Command {
 			if c.Settings, err = pairs("--override", overrides); err != nil {
 				return err
 			}
+			if c.Settings["log.dirs"] != "" || c.Settings["log.dir"] != "" {
+				return errors.New("dev takes its data folder from --data-dir, and not from --override")
+			}
 			image := dialect.ImageOf(os.Environ())
 			if _, set := c.Settings["listeners"]; set && security.protocol() != config.Plaintext {
 				return errors.New("--tls and --user set up the listener, so listeners cannot be overridden too")
