@@ -44,6 +44,16 @@ var listener = kind[Listener]{parse: func(text string) (Listener, error) {
 	return Listener{Name: strings.ToUpper(name), Address: Address{Host: host, Port: int(port)}}, nil
 }}
 
+// ParseProtocolMap reads the value of listener.security.protocol.map, into upper case.
+func ParseProtocolMap(text string) map[string]string {
+	protocols := map[string]string{}
+	for _, pair := range splitList(strings.ToUpper(text)) {
+		name, protocol, _ := strings.Cut(pair, ":")
+		protocols[strings.TrimSpace(name)] = strings.TrimSpace(protocol)
+	}
+	return protocols
+}
+
 // Listeners joins the three settings that describe listeners, and checks that they agree.
 func Listeners(v Values) ([]Listener, error) {
 	all := listeners.Of(v)
@@ -51,11 +61,7 @@ func Listeners(v Values) ([]Listener, error) {
 		return nil, fmt.Errorf("%s names no listener", listeners.Name)
 	}
 	index := func(name string) int { return slices.IndexFunc(all, func(l Listener) bool { return l.Name == name }) }
-	protocols := map[string]string{}
-	for _, pair := range splitList(strings.ToUpper(protocolMap.Of(v))) {
-		name, protocol, _ := strings.Cut(pair, ":")
-		protocols[strings.TrimSpace(name)] = strings.TrimSpace(protocol)
-	}
+	protocols := ParseProtocolMap(protocolMap.Of(v))
 	for i, l := range all {
 		switch all[i].Protocol = protocols[l.Name]; {
 		case index(l.Name) != i:

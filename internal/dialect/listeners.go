@@ -33,12 +33,7 @@ func (s *Setup) listenersOf(setting string) (all []listener) {
 }
 
 func (s *Setup) protocolOf(l listener) string {
-	for _, pair := range items(strings.ToUpper(s.value(protocolMap))) {
-		if name, protocol, _ := strings.Cut(pair, ":"); name == l.name() {
-			return protocol
-		}
-	}
-	return l.name()
+	return cmp.Or(config.ParseProtocolMap(s.value(protocolMap))[l.name()], l.name())
 }
 
 // dropListeners takes those with the given names out of a list.
@@ -58,7 +53,7 @@ func (s *Setup) fitListeners() {
 	switch {
 	case s.has(listeners):
 	case s.bitnami && !slices.ContainsFunc(s.listenersOf(advertised), func(l listener) bool { return l.name() != config.Plaintext }):
-		s.set(listeners, plaintext("", "9092"), "Bitnami's default")
+		s.set(listeners, plaintext("", "9092"), bitnamiDefault)
 	case told.Value != "" && (s.Image.Root != "" || strings.HasPrefix(told.From, prefix)):
 		var all []string
 		for _, l := range s.listenersOf(advertised) {

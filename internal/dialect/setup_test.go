@@ -152,6 +152,15 @@ func TestBitnamisWellKnownUserIsAbsentBesideChosenOnes(t *testing.T) {
 	}
 }
 
+func TestBitnamiDemandsCertificatesHoweverTheProtocolsAreSpaced(t *testing.T) {
+	for _, protocols := range []string{"A:SSL", "b : plaintext, a : ssl"} {
+		settings := read(t, "KAFKA_CFG_LISTENERS=A://:1", "KAFKA_CFG_LISTENER_SECURITY_PROTOCOL_MAP="+protocols).Settings()
+		if got := settings["ssl.client.auth"]; got != "required" {
+			t.Errorf("with %q, ssl.client.auth is %q", protocols, got)
+		}
+	}
+}
+
 func TestDataGoesWhereAVolumeIsMounted(t *testing.T) {
 	for mount, want := range map[string]string{
 		"/bitnami": "/bitnami/kafka/data", "/bitnami/kafka/config": "/var/lib/kafka/data", "/kafka": "/kafka/kafka-logs-box",
