@@ -3,7 +3,6 @@ package remote
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -35,7 +34,7 @@ func security(properties map[string]string) (options []kgo.Opt, err error) {
 		}
 		options = append(options, kgo.DialTLSConfig(c))
 		if host, set := properties["ssl.endpoint.identification.algorithm"]; set && !strings.EqualFold(strings.TrimSpace(host), "https") {
-			acceptAnyHost(c)
+			keys.AcceptAnyHost(c)
 		}
 	}
 	if l.UsesSASL() {
@@ -79,19 +78,6 @@ func tlsConfig(get func(string) string) (c *tls.Config, err error) {
 		c.Certificates = append(c.Certificates, *pair)
 	}
 	return c, nil
-}
-
-// acceptAnyHost still demands a certificate from a trusted authority.
-func acceptAnyHost(c *tls.Config) {
-	c.InsecureSkipVerify = true
-	c.VerifyConnection = func(state tls.ConnectionState) error {
-		options := x509.VerifyOptions{Roots: c.RootCAs, Intermediates: x509.NewCertPool()}
-		for _, cert := range state.PeerCertificates[1:] {
-			options.Intermediates.AddCert(cert)
-		}
-		_, err := state.PeerCertificates[0].Verify(options)
-		return err
-	}
 }
 
 func mechanism(get func(string) string) (sasl.Mechanism, error) {

@@ -74,17 +74,22 @@ func (p *Pair) ForClient(host string) *tls.Config {
 		c.Certificates = []tls.Certificate{*identity}
 	}
 	if host == "" {
-		// Go checks a chain only together with a name, so this does it alone.
-		c.InsecureSkipVerify, c.VerifyConnection = true, func(state tls.ConnectionState) error {
-			between := x509.NewCertPool()
-			for _, cert := range state.PeerCertificates[1:] {
-				between.AddCert(cert)
-			}
-			if _, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: authorities, Intermediates: between}); err != nil {
-				return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
-			}
-			return nil
-		}
+		AcceptAnyHost(c)
 	}
 	return c
+}
+
+// AcceptAnyHost has a client demand only that the server's certificate comes from one of its authorities.
+func AcceptAnyHost(c *tls.Config) {
+	// Go checks a chain only together with a name, so this does it alone.
+	c.InsecureSkipVerify, c.VerifyConnection = true, func(state tls.ConnectionState) error {
+		between := x509.NewCertPool()
+		for _, cert := range state.PeerCertificates[1:] {
+			between.AddCert(cert)
+		}
+		if _, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: c.RootCAs, Intermediates: between}); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
+	}
 }
