@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/klamm/klamm/internal/local"
+	"github.com/klamm/klamm/internal/metadata"
 	"github.com/klamm/klamm/internal/overview"
 )
 
@@ -50,9 +51,9 @@ func groupOf(ctx context.Context, brokers local.Brokers, name string) (v groupVi
 	if v.Group, err = brokers.Group(ctx, name); err != nil {
 		return v, err
 	}
-	positions := map[overview.Offset]*positionView{}
+	positions := map[metadata.TopicPartition]*positionView{}
 	at := func(topic string, index int32) *positionView {
-		key := overview.Offset{Topic: topic, Partition: index}
+		key := metadata.TopicPartition{Topic: topic, Partition: index}
 		if positions[key] == nil {
 			positions[key] = &positionView{Topic: topic, Partition: index, Committed: -1, End: -1, Lag: -1}
 		}

@@ -62,19 +62,14 @@ type snapshot struct {
 	cleaner          log.CleanerStats
 
 	// highWatermarks is shared by all brokers: a group's coordinator need not hold what the group reads.
-	highWatermarks map[topicPartition]int64
-}
-
-type topicPartition struct {
-	topic     string
-	partition int32
+	highWatermarks map[metadata.TopicPartition]int64
 }
 
 func (bs *brokers) snapshots() []*snapshot {
 	bs.mu.RLock()
 	defer bs.mu.RUnlock()
 	var all []*snapshot
-	highWatermarks := map[topicPartition]int64{}
+	highWatermarks := map[metadata.TopicPartition]int64{}
 	for _, b := range bs.list {
 		s := &snapshot{
 			broker: b.label(), wire: b.Wire, cleaner: b.Cleaner(), highWatermarks: highWatermarks,
@@ -90,7 +85,7 @@ func (bs *brokers) snapshots() []*snapshot {
 			}
 		}
 		for _, p := range s.partitions {
-			if key := (topicPartition{p.Topic, p.Partition}); !p.Offline {
+			if key := (metadata.TopicPartition{Topic: p.Topic, Partition: p.Partition}); !p.Offline {
 				highWatermarks[key] = max(highWatermarks[key], p.HighWatermark)
 			}
 		}
@@ -101,6 +96,6 @@ func (bs *brokers) snapshots() []*snapshot {
 
 // lag is unknown without an offset, or without a working replica of the partition in this process.
 func (s *snapshot) lag(p group.Position) (records int64, known bool) {
-	end, held := s.highWatermarks[topicPartition{p.Topic, p.Partition}]
+	end, held := s.highWatermarks[metadata.TopicPartition{Topic: p.Topic, Partition: p.Partition}]
 	return max(end-p.Offset, 0), held && p.Offset >= 0
 }
