@@ -167,6 +167,17 @@ func TestAHangingDriverFailsAtTheDeadlineAndLeavesNoChild(t *testing.T) {
 	expectGone(t, <-child)
 }
 
+// The runner names its first consumer as old Java clients name theirs, so such a driver gets as far as a second.
+func TestMembersThatShareAClientIDFailAtTheDeadline(t *testing.T) {
+	t.Parallel()
+	o := options("group/range", driver("has-one-client-id"))
+	o.Timeout = 10 * time.Second
+	r := run(t, o).Clients[0].Result("group/range")
+	if r == nil || r.Status != report.Failed || !strings.HasPrefix(r.Expected, "a stable group of") {
+		t.Errorf("want a wait for the members by name, got %+v", r)
+	}
+}
+
 func TestEveryDriverReadsWhatEachWrote(t *testing.T) {
 	results := run(t, options("cross/.*", driver("sound"), driver("drops")))
 	sound, faulty := results.Scenarios[0].Name, results.Scenarios[1].Name

@@ -91,6 +91,7 @@ var faults = map[string]fault{
 	"ignores-certificate": ignoring(func(s *protocol.Settings) { s.CertificateFile = "" }),
 	"ignores-sasl":        ignoring(func(s *protocol.Settings) { s.SASLMechanism = "" }),
 	"knows-one-mechanism": ignoring(func(s *protocol.Settings) { s.SASLMechanism = protocol.ScramSHA256 }),
+	"has-one-client-id":   ignoring(func(s *protocol.Settings) { s.ClientID = "consumer-1" }),
 	"hides-errors": func(r request, sound do) (reply, error) {
 		answer, _ := sound(r)
 		return answer, nil

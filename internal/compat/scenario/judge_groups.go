@@ -69,7 +69,10 @@ func (t *trial) awaitGroup(group string, size, partitions int, clientIDs ...stri
 			held = append(held, m.partitions...)
 			shares = append(shares, fmt.Sprint(m.clientID, " with ", m.partitions))
 			even := len(m.partitions) >= partitions/size && len(m.partitions) <= (partitions+size-1)/size
-			settled = settled && even && (len(clientIDs) == 0 || slices.Contains(clientIDs, m.clientID))
+			settled = settled && even
+		}
+		for _, clientID := range clientIDs {
+			settled = settled && g.find(clientID) >= 0
 		}
 		slices.Sort(held)
 		if !settled || len(held) != partitions || len(slices.Compact(held)) != partitions {
@@ -80,9 +83,12 @@ func (t *trial) awaitGroup(group string, size, partitions int, clientIDs ...stri
 	return g
 }
 
-func (g groupState) member(clientID string) member {
-	return g.members[slices.IndexFunc(g.members, func(m member) bool { return m.clientID == clientID })]
+func (g groupState) find(clientID string) int {
+	return slices.IndexFunc(g.members, func(m member) bool { return m.clientID == clientID })
 }
+
+// member is for a client id that awaitGroup was given.
+func (g groupState) member(clientID string) member { return g.members[g.find(clientID)] }
 
 func (t *trial) commits(group, topic string) (byPartition, error) {
 	fetched, err := t.admin().FetchOffsets(t.ctx, group)
