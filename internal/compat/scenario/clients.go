@@ -33,13 +33,14 @@ type client struct {
 	process
 	t      *trial
 	driver *driver.Driver
-	proxy  *proxy.Proxy  // nil on a secured listener
+	proxy  *proxy.Proxy // nil on a secured listener
+
 	turn   chan struct{} // held during a call; unlike a mutex it is fair to those who wait
+	size   budget
+	closed bool
 
 	mu      sync.Mutex
 	records []protocol.Record // that it has consumed
-	size    budget
-	closed  bool
 }
 
 func (t *trial) greet(p process) *driver.Driver {
@@ -84,18 +85,23 @@ func (c *client) hold() func() {
 	return func() { <-c.turn }
 }
 
-// exchange needs the turn. It returns the library's error, and ends the scenario on the driver's own.
+// exchange needs the turn.
 func (c *client) exchange(r request) (protocol.Reply, error) {
 	reply, err := c.driver.Call(c.t.ctx, r)
+	return reply, c.libraryError(r.Op, reply, err)
+}
+
+// libraryError returns the error in a reply. The driver's own, and a command that it declines, end the scenario.
+func (c *client) libraryError(op protocol.Op, reply protocol.Reply, driverErr error) error {
 	switch {
-	case err != nil:
-		c.t.fail(fmt.Sprintf("a reply to %s from %s", r.Op, c.name), err)
+	case driverErr != nil:
+		c.t.fail(fmt.Sprintf("a reply to %s from %s", op, c.name), driverErr)
 	case reply.Unsupported != "":
 		c.t.skip(report.Unsupported, reply.Unsupported)
 	case reply.Error != "":
-		return reply, errors.New(reply.Error)
+		return errors.New(reply.Error)
 	}
-	return reply, nil
+	return nil
 }
 
 func (c *client) try(r request) (protocol.Reply, error) {
@@ -209,20 +215,14 @@ func (c *client) poll() (again bool) {
 	}
 	began := time.Now()
 	reply, err := c.driver.Call(c.t.ctx, request{Op: protocol.Poll, TimeoutMs: pollMs})
-	switch {
-	case c.t.ctx.Err() != nil:
+	if c.t.ctx.Err() != nil {
 		// What the scenario was waiting for says more than the poll that was cut short, unless that is the cause.
 		if waited := time.Since(began); waited > c.t.target.Timeout/2 {
 			c.t.note("%s had not answered a poll for %v", c.name, waited.Round(time.Second))
 		}
 		return false
-	case err != nil:
-		c.t.fail("a reply to poll from "+c.name, err)
-	case reply.Unsupported != "":
-		c.t.skip(report.Unsupported, reply.Unsupported)
-	case reply.Error != "":
-		c.succeeded(protocol.Poll, errors.New(reply.Error))
 	}
+	c.succeeded(protocol.Poll, c.libraryError(protocol.Poll, reply, err))
 	c.succeeded(protocol.Poll, c.size.spend(reply.Records))
 	c.mu.Lock()
 	defer c.mu.Unlock()
