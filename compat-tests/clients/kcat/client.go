@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klamm/klamm/compat-tests/clients/internal/godriver"
 	"github.com/klamm/klamm/internal/compat/protocol"
 )
 
@@ -58,7 +59,7 @@ func (c *client) do(r protocol.Request) (reply protocol.Reply, err error) {
 	case protocol.ListOffsets:
 		reply.Positions, err = c.offsets(r.Topic, r.Timestamp)
 	default:
-		err = unsupported("no command " + r.Op)
+		err = godriver.Unsupported("no command " + r.Op)
 	}
 	return reply, err
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/klamm/klamm/compat-tests/clients/internal/godriver"
 	"github.com/klamm/klamm/internal/compat/protocol"
 )
 
@@ -60,10 +61,10 @@ func (r *run) add(record protocol.Record) {
 
 func flagsFor(r protocol.Record) ([]string, error) {
 	if r.Timestamp != protocol.Unset {
-		return nil, unsupported("kcat cannot set a timestamp")
+		return nil, godriver.Unsupported("kcat cannot set a timestamp")
 	}
 	if len(r.Key)+len(r.Value) == 0 && (r.Key == nil) != (r.Value == nil) {
-		return nil, unsupported("kcat cannot mix null and empty in one record")
+		return nil, godriver.Unsupported("kcat cannot mix null and empty in one record")
 	}
 	flags := []string{"-P", "-K", endOfKey, "-D", endOfRecord, "-t", r.Topic, "-p", fmt.Sprint(r.Partition)}
 	if r.Value == nil {
@@ -72,7 +73,7 @@ func flagsFor(r protocol.Record) ([]string, error) {
 	for _, h := range r.Headers {
 		switch {
 		case slices.Contains(h.Value, 0):
-			return nil, unsupported("kcat takes headers as arguments, which cannot hold a zero byte")
+			return nil, godriver.Unsupported("kcat takes headers as arguments, which cannot hold a zero byte")
 		case h.Value == nil:
 			flags = append(flags, "-H", h.Key)
 		default:
@@ -123,7 +124,7 @@ func (c *client) beginTransaction(flags []string) (*transaction, error) {
 
 func (t *transaction) send(r *run) error {
 	if !slices.Equal(r.flags, t.flags) {
-		return unsupported("a transaction of kcat has one topic, and one set of headers")
+		return godriver.Unsupported("a transaction of kcat has one topic, and one set of headers")
 	}
 	// kcat reads whole blocks of 1 KiB. Empty records, which it skips, fill the last.
 	if _, err := t.input.Write(append(r.input, strings.Repeat(endOfRecord, 1024/len(endOfRecord)+1)...)); err != nil {

@@ -2,6 +2,7 @@
 package godriver
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -11,13 +12,18 @@ import (
 	"github.com/klamm/klamm/internal/compat/protocol"
 )
 
-// Library is what a driver says of itself. Its version is that of Module in the build, and Features are separated by
-// white space.
-type Library struct{ Name, Module, Features string }
+// Library is what a driver says of itself. Without a Version it has that of Module in the build. Features are
+// separated by white space.
+type Library struct{ Name, Version, Module, Features string }
+
+// Unsupported is the error of a command that the library cannot do.
+type Unsupported string
+
+func (u Unsupported) Error() string { return string(u) }
 
 // Serve says hello, and answers commands until the input ends.
 func (l Library) Serve(in io.Reader, out io.Writer, do func(protocol.Request) (protocol.Reply, error)) error {
-	hello := protocol.Hello{Protocol: protocol.Version, Name: l.Name, Version: l.version()}
+	hello := protocol.Hello{Protocol: protocol.Version, Name: l.Name, Version: cmp.Or(l.Version, l.moduleVersion())}
 	for f := range strings.FieldsSeq(l.Features) {
 		hello.Features = append(hello.Features, protocol.Feature(f))
 	}
@@ -33,7 +39,10 @@ func (l Library) Serve(in io.Reader, out io.Writer, do func(protocol.Request) (p
 			return err
 		}
 		reply, err := do(request)
-		if reply.ID = request.ID; err != nil {
+		reply.ID = request.ID
+		if why, ok := errors.AsType[Unsupported](err); ok {
+			reply.Unsupported = string(why)
+		} else if err != nil {
 			reply.Error = err.Error()
 		}
 		if err := replies.Encode(reply); err != nil {
@@ -42,7 +51,7 @@ func (l Library) Serve(in io.Reader, out io.Writer, do func(protocol.Request) (p
 	}
 }
 
-func (l Library) version() string {
+func (l Library) moduleVersion() string {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		for _, module := range build.Deps {
 			if module.Path == l.Module {
