@@ -35,7 +35,8 @@ type driver struct {
 	old     bool // Kafka 4 refuses its requests, so the real broker to compare with is Kafka 3.9
 	// bugs names the scenarios that fail by the library's own fault, and says how. They must fail on Kafka too.
 	bugs map[string]string
-	// failoverBugs are those that show only on three brokers, where a lost broker stays away.
+	// failoverBugs are those that show only on three brokers, where a lost broker stays away. On Kafka their
+	// scenarios are left out.
 	failoverBugs map[string]string
 }
 
@@ -81,8 +82,10 @@ func testDrivers(t *testing.T, on target, chosen []driver) {
 		}
 		expectPasses(t, client, known)
 		for _, r := range client.Results {
-			if bug, ok := known[r.Scenario]; ok {
+			if bug, ok := chosen[i].bugs[r.Scenario]; ok {
 				fmt.Fprintf(&bugs, "\n- %s fails `%s`, on Kafka too: %s\n", client.Name, r.Scenario, bug)
+			} else if bug, ok := known[r.Scenario]; ok {
+				fmt.Fprintf(&bugs, "\n- %s fails `%s`, which is not run on Kafka: %s\n", client.Name, r.Scenario, bug)
 			}
 		}
 	}
@@ -113,8 +116,8 @@ func expectPasses(t *testing.T, client report.Client, bugs map[string]string) {
 		switch _, known := bugs[r.Scenario]; {
 		case r.Status == report.Failed && !known:
 			t.Errorf("%s fails %s\nexpected: %s\nactual:   %s\n%s\n%s", client.Name, r.Scenario, r.Expected, r.Actual, r.Note, r.Stderr)
-		case r.Status == report.Passed && known:
-			t.Errorf("%s passes %s, which is listed as its bug", client.Name, r.Scenario)
+		case r.Status != report.Failed && known:
+			t.Errorf("%s is listed as a bug of %s, and its result is %q", r.Scenario, client.Name, r.Status)
 		}
 	}
 }
