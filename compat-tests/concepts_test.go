@@ -66,12 +66,12 @@ func (c *classroom) restart(l lesson) {
 	if c.cluster != nil {
 		must(c.t, c.cluster.Stop())
 	}
-	binary, err := harness.Binary()
-	must(c.t, err)
 	free, err := proctest.FreeAddrs(1)
 	must(c.t, err)
 	args := slices.Concat(strings.Fields(strings.ReplaceAll(l.command, `\`, ""))[1:], []string{"--port", "0", "--http", free[0]})
-	c.cluster = harness.Background(c.t, harness.Command{Name: binary, Args: args, Dir: c.dir})
+	dev := harness.KlammCommand(c.t, args...)
+	dev.Dir = c.dir
+	c.cluster = harness.Background(c.t, dev)
 	ready, err := c.cluster.AwaitLine(harness.Context(c.t), harness.ReadyPrefix)
 	must(c.t, err)
 

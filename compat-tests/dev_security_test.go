@@ -12,24 +12,15 @@ import (
 )
 
 func TestTheSettingsThatDevPrintsLetClientsIn(t *testing.T) {
-	binary, err := harness.Binary()
-	if err != nil {
-		t.Fatal(err)
-	}
-	dev, err := harness.Command{Name: binary, Args: []string{
-		"dev", "--brokers", "2", "--port", "0", "--http", "", "--topic", "orders:1:2", "--tls", "--user", `al ice:it's "$HOME" \ é`,
-	}}.Start()
-	if err != nil {
-		t.Fatal(err)
-	}
+	dev := harness.Background(t, harness.KlammCommand(t,
+		"dev", "--brokers", "2", "--port", "0", "--http", "", "--topic", "orders:1:2", "--tls", "--user", `al ice:it's "$HOME" \ é`))
 	defer func() {
 		if err := dev.Stop(); err != nil || strings.Contains(dev.Output().Stderr, "HOME") {
 			t.Errorf("it ends with %v, or has logged the password", err)
 		}
 	}()
-	if _, err := dev.AwaitLine(harness.Context(t), "sasl.jaas.config"); err != nil {
-		t.Fatal(err)
-	}
+	_, err := dev.AwaitLine(harness.Context(t), "sasl.jaas.config")
+	must(t, err)
 	printed := func(client string) string {
 		_, rest, _ := strings.Cut(dev.Output().Stdout, "# "+client+"\n")
 		section, _, _ := strings.Cut(rest, "\n\n")
@@ -37,12 +28,11 @@ func TestTheSettingsThatDevPrintsLetClientsIn(t *testing.T) {
 	}
 	file := func(client string) string {
 		path := filepath.Join(t.TempDir(), client)
-		if err := os.WriteFile(path, []byte(printed(client)), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		must(t, os.WriteFile(path, []byte(printed(client)), 0o600))
 		return path
 	}
-	addrs, _ := dev.AwaitLine(harness.Context(t), harness.ReadyPrefix)
+	addrs, err := dev.AwaitLine(harness.Context(t), harness.ReadyPrefix)
+	must(t, err)
 	for _, command := range []harness.Command{
 		{Name: "sh", Args: []string{"-c", printed("kcat")}},
 		harness.Kcat("-F", file("librdkafka"), "-L"),

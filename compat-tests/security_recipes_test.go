@@ -4,6 +4,7 @@ package compat
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,17 +22,12 @@ import (
 )
 
 func TestEachSecurityRecipeLetsItsClientInAndNoOther(t *testing.T) {
-	binary, err := harness.Binary()
-	page, readErr := os.ReadFile(filepath.Join(harness.Root(), "docs", "security.md"))
-	if err != nil || readErr != nil {
-		t.Fatal(err, readErr)
-	}
+	page, err := os.ReadFile(filepath.Join(harness.Root(), "docs", "security.md"))
+	must(t, err)
 	dir := t.TempDir()
 	tool := harness.Tool("BrokerApiVersionsCommand")
 	script := "#!/bin/sh\nexec java $KAFKA_OPTS '" + strings.Join(tool.Args, "' '") + `' "$@"`
-	if err := os.WriteFile(filepath.Join(dir, "kafka-broker-api-versions.sh"), []byte(script), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(filepath.Join(dir, "kafka-broker-api-versions.sh"), []byte(script), 0o700))
 	shell := func(script string) harness.Command {
 		return harness.Command{Name: "sh", Args: []string{"-ec", script}, Dir: dir, Env: []string{"PATH=" + dir + ":" + os.Getenv("PATH")}}
 	}
@@ -46,35 +42,26 @@ func TestEachSecurityRecipeLetsItsClientInAndNoOther(t *testing.T) {
 		t.Run(recipe[1], func(t *testing.T) {
 			t.Parallel()
 			settings := filepath.Join(t.TempDir(), "server.properties")
-			if err := os.WriteFile(settings, []byte(recipe[2]), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			broker, err := harness.Command{Name: binary, Args: []string{"serve", settings, "--data-dir", t.TempDir()}, Dir: dir}.Start()
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer broker.Kill()
+			must(t, os.WriteFile(settings, []byte(recipe[2]), 0o600))
+			serve := harness.KlammCommand(t, "serve", settings, "--data-dir", t.TempDir())
+			serve.Dir = dir
+			broker := harness.Background(t, serve)
 			addr, err := broker.AwaitLine(harness.Context(t), harness.ReadyPrefix)
-			if err != nil {
-				t.Fatal(err)
-			}
+			must(t, err)
 			patient := strings.NewReplacer("localhost:9093", addr, "kcat -L", "kcat -m 60 -L").Replace(recipe[3])
 			if listing := harness.Run(t, shell(patient)).Stdout; !strings.Contains(listing, "broker 1 at "+addr) && !strings.Contains(listing, addr+" (id: 1") {
 				t.Errorf("the client printed %q", listing)
 			}
-			stranger, err := harness.Kcat("-L", "-b", addr, "-m", "60").Start()
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer stranger.Kill()
+			stranger := harness.Background(t, harness.Kcat("-L", "-b", addr, "-m", "60"))
 			refused := regexp.MustCompile("expects TLS|before it had logged in")
-			if err := harness.Poll(harness.Context(t), func() error {
+			harness.Eventually(t, func() error {
 				if !refused.MatchString(broker.Output().Stderr) {
-					return broker.Failure(os.ErrPermission)
+					return errors.New("a client without settings is not refused")
 				}
 				return nil
-			}); err != nil || stranger.Output().Stdout != "" {
-				t.Errorf("a client without settings is not refused: %v", err)
+			})
+			if listing := stranger.Output().Stdout; listing != "" {
+				t.Errorf("a client without settings printed %q", listing)
 			}
 		})
 	}
@@ -84,9 +71,7 @@ func TestEachSecurityRecipeLetsItsClientInAndNoOther(t *testing.T) {
 func serveIssuer(t *testing.T) string {
 	key := throwaway.NewAuthority().Key
 	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		token, _ := jwt.Signed(signer).Claims(jwt.Claims{
 			Subject: "alice", Issuer: "http://" + r.Host, Audience: jwt.Audience{"kafka"}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour)),

@@ -15,10 +15,10 @@ import (
 func TestTerminalCommandsAgreeWithKcat(t *testing.T) {
 	t.Parallel()
 	broker := harness.Serve(t, nil)
-	binary, err := harness.Binary()
-	must(t, err)
 	klamm := func(line string) harness.Command {
-		return harness.Command{Name: binary, Args: append(strings.Fields(line), "-b", broker.Addr), Stdin: strings.NewReader("a:1\nd:2\na:3\n")}
+		command := harness.KlammCommand(t, append(strings.Fields(line), "-b", broker.Addr)...)
+		command.Stdin = strings.NewReader("a:1\nd:2\na:3\n")
+		return command
 	}
 	// Kafka answers a change before every part of it has heard.
 	shows := func(line, pattern string) {

@@ -66,11 +66,8 @@ func TestABrokerWaitsForAZooKeeperThatStartsLater(t *testing.T) {
 	t.Parallel()
 	ensemble := zktest.Serve(t, 1)
 	ensemble.Kill()
-	binary, err := harness.Binary()
-	must(t, err)
-	broker := harness.Background(t, harness.Command{Name: binary, Args: []string{
-		"serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--zookeeper", ensemble.Connect(),
-	}})
+	broker := harness.Background(t, harness.KlammCommand(t,
+		"serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--zookeeper", ensemble.Connect()))
 	harness.Eventually(t, func() error {
 		if output := broker.Output(); !strings.Contains(output.Stderr, "retrying") || output.Stdout != "" {
 			return fmt.Errorf("the broker is not waiting: %+v", output)
@@ -78,7 +75,7 @@ func TestABrokerWaitsForAZooKeeperThatStartsLater(t *testing.T) {
 		return nil
 	})
 	must(t, ensemble.Start())
-	_, err = broker.AwaitLine(harness.Context(t), harness.ReadyPrefix)
+	_, err := broker.AwaitLine(harness.Context(t), harness.ReadyPrefix)
 	must(t, errors.Join(err, broker.Stop()))
 }
 

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-zookeeper/zk"
-
 	"github.com/klamm/klamm/compat-tests/internal/harness"
 	"github.com/klamm/klamm/compat-tests/internal/traffic"
 	"github.com/klamm/klamm/internal/zktest"
@@ -83,14 +81,9 @@ func (c cluster) awaitSessionEnd(b *harness.Broker) {
 // znodes returns the children of a path, in order.
 func (c cluster) znodes(path string) []string {
 	c.t.Helper()
-	conn, _, err := zk.Connect([]string{c.ZooKeeper.Servers[0].Addr}, zktest.MaxSessionTimeout, zk.WithLogger(quiet{}))
-	must(c.t, err)
+	conn := c.ZooKeeper.Servers[0].Dial(c.t)
 	defer conn.Close()
 	children, _, err := conn.Children(path)
 	must(c.t, err)
 	return slices.Sorted(slices.Values(children))
 }
-
-type quiet struct{}
-
-func (quiet) Printf(string, ...any) {}

@@ -65,7 +65,7 @@ func TestComposeEnvironmentServesAClientOnEveryListener(t *testing.T) {
 				write(t, filepath.Join(root, strings.TrimPrefix(c.Target, root)), compose.Configs[c.Source].Content)
 			}
 			in := func(args ...string) harness.Command {
-				command := klamm(t, args...)
+				command := harness.KlammCommand(t, args...)
 				command.Env = append(variables(compose.Services.Kafka.Environment), "KLAMM_IMAGE_ROOT="+root)
 				return command
 			}

@@ -26,13 +26,6 @@ func write(t *testing.T, path, content string) {
 	must(t, os.WriteFile(path, []byte(content), 0o755))
 }
 
-func klamm(t *testing.T, args ...string) harness.Command {
-	t.Helper()
-	binary, err := harness.Binary()
-	must(t, err)
-	return harness.Command{Name: binary, Args: args}
-}
-
 // roundTrip writes a record to the topic orders in a transaction, and reads it in a group, so that both internal topics
 // are needed. It returns the client.
 func roundTrip(t *testing.T, options ...kgo.Opt) *kgo.Client {

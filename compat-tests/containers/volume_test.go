@@ -24,18 +24,18 @@ import (
 func TestVolumeOfKafkaIsLeftAsItIsAndTheRecipeCopiesIt(t *testing.T) {
 	kafka := harness.ServeKind(t, harness.Kafka, map[string]string{"offsets.topic.num.partitions": "1", "transaction.state.log.num.partitions": "1"})
 	roundTrip(t, kgo.SeedBrokers(kafka.Addr)).Close()
-	produce := klamm(t, "produce", "prices", "-b", kafka.Addr)
+	produce := harness.KlammCommand(t, "produce", "prices", "-b", kafka.Addr)
 	produce.Stdin = strings.NewReader("1\n2\n3\n")
 	harness.Run(t, produce)
-	harness.Run(t, klamm(t, "consume", "prices", "--group", "billing", "--to-end", "-b", kafka.Addr))
+	harness.Run(t, harness.KlammCommand(t, "consume", "prices", "--group", "billing", "--to-end", "-b", kafka.Addr))
 	must(t, kafka.Stop())
 
 	before := fingerprints(t, kafka.DataDir)
-	output, err := klamm(t, "serve", "--listen", "localhost:0", "--data-dir", kafka.DataDir).Run(harness.Context(t))
+	output, err := harness.KlammCommand(t, "serve", "--listen", "localhost:0", "--data-dir", kafka.DataDir).Run(harness.Context(t))
 	if err == nil || !regexp.MustCompile("Apache Kafka wrote it.*another folder.*MirrorMaker 2").MatchString(output.Stderr) {
 		t.Errorf("got %v\n%s", err, output.Stderr)
 	}
-	harness.Run(t, klamm(t, "log", "verify", kafka.DataDir))
+	harness.Run(t, harness.KlammCommand(t, "log", "verify", kafka.DataDir))
 	if after := fingerprints(t, kafka.DataDir); !maps.Equal(before, after) {
 		t.Fatalf("the folder was\n%v\nand is\n%v", before, after)
 	}
@@ -52,7 +52,7 @@ func TestVolumeOfKafkaIsLeftAsItIsAndTheRecipeCopiesIt(t *testing.T) {
 
 	await := func(pattern string, args ...string) {
 		harness.Eventually(t, func() error {
-			output, err := klamm(t, append(args, "-b", broker.Addr)...).Run(harness.Context(t))
+			output, err := harness.KlammCommand(t, append(args, "-b", broker.Addr)...).Run(harness.Context(t))
 			if err == nil && !regexp.MustCompile(pattern).MatchString(output.Stdout) {
 				return fmt.Errorf("%v printed %q", args, output.Stdout)
 			}

@@ -35,9 +35,9 @@ type dev struct {
 }
 
 func startDev(t *testing.T, args string, env ...string) dev {
-	binary, err := harness.Binary()
-	must(t, err)
-	d := dev{t: t, Process: harness.Background(t, harness.Command{Name: binary, Env: env, Args: strings.Fields("dev --port 0 --http 127.0.0.1:0 " + args)})}
+	command := harness.KlammCommand(t, strings.Fields("dev --port 0 --http 127.0.0.1:0 "+args)...)
+	command.Env = env
+	d := dev{t: t, Process: harness.Background(t, command)}
 	addrs, err := d.AwaitLine(harness.Context(t), harness.ReadyPrefix)
 	must(t, err)
 	d.awaitLog(`http=\S+\n`)

@@ -106,16 +106,7 @@ func (s *site) stop() {
 
 func folderOf(b *harness.Broker) string { return fmt.Sprint("broker.", b.ID) }
 
-type quiet struct{}
-
-func (quiet) Printf(string, ...any) {}
-
-func (s *site) zooKeeper() *zk.Conn {
-	conn, _, err := zk.Connect([]string{s.ZooKeeper.Connect()}, zktest.MaxSessionTimeout, zk.WithLogger(quiet{}))
-	must(s.t, err)
-	s.t.Cleanup(conn.Close)
-	return conn
-}
+func (s *site) zooKeeper() *zk.Conn { return s.ZooKeeper.Servers[0].Dial(s.t) }
 
 // pack refuses to replace an archive.
 func (s *site) pack(archive string) {

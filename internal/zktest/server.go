@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -18,6 +19,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/go-zookeeper/zk"
 
 	"github.com/klamm/klamm/internal/proctest"
 )
@@ -204,6 +207,17 @@ func (s *Server) Mode() string {
 	_, rest, _ := strings.Cut(string(answer), "Mode: ")
 	mode, _, _ := strings.Cut(rest, "\n")
 	return mode
+}
+
+// Dial returns a client of the server's port without TLS, which is closed with the test.
+func (s *Server) Dial(t testing.TB) *zk.Conn {
+	t.Helper()
+	conn, _, err := zk.Connect([]string{s.Addr}, MaxSessionTimeout, zk.WithLogger(slog.NewLogLogger(slog.DiscardHandler, slog.LevelInfo)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(conn.Close)
+	return conn
 }
 
 // Stop ends the server with SIGTERM, frozen or not.

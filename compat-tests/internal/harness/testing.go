@@ -87,6 +87,16 @@ func (c *Cluster) Client(t testing.TB, options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
+// KlammCommand returns the command that runs the built binary.
+func KlammCommand(t testing.TB, args ...string) Command {
+	t.Helper()
+	binary, err := Binary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Command{Name: binary, Args: args}
+}
+
 // Context returns a context that ends with the test, or after Patience.
 func Context(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
