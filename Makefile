@@ -59,7 +59,7 @@ test-go:
 
 test-compat: tools
 	@$(INSTALL) chromedriver
-	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -Ev '/(parity|chaos)$$') ./internal/metadata/zookeeper $(ARGS)
+	$(COMPAT_TEST) -tags compat $$(go list -tags compat ./compat-tests/... | grep -Ev '/(parity|chaos)$$') ./internal/auth/keys ./internal/metadata/zookeeper $(ARGS)
 
 # Its scenarios mostly wait for Kafka, so more of them run at once than there are cores.
 parity: tools
