@@ -72,6 +72,9 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"new leader goes back":       {h.and(mark(1, 0, 5, 0), mark(2, 1, 4, 1)), []string{WentBack}},
 		"old leader is within lease": {h.and(mark(2, 1, 5, 0), mark(1, 0, 4, 1)), nil},
 		"old leader is past lease":   {h.and(mark(2, 1, 5, 0), mark(1, 0, 4, 2*time.Second)), []string{WentBack}},
+		"old leader leads again":     {h.and(mark(2, 1, 5, 0), mark(1, 0, 4, 1), mark(1, 2, 6, 2)), nil},
+		"new coordinator goes back":  {h.and(mark(1, 0, 5, 0), mark(2, 0, 4, 1), mark(2, 0, 6, 2)), []string{WentBack}},
+		"old coordinator returns":    {h.and(mark(1, 0, 5, 0), mark(2, 0, 4, 1), Event{Kind: Doubt, Offset: 6}, mark(2, 0, 6, 2)), nil},
 		"unanswered commit is late":  {h.and(Event{Kind: Doubt, Offset: 4}, mark(1, 0, 5, 0), mark(1, 0, 4, 1)), nil},
 		"problem was noted":          {h.and(Event{Kind: Problem}), []string{SeenDirectly}},
 	} {

@@ -61,36 +61,3 @@ func (c *checker) checkGroups() {
 		}
 	}
 }
-
-// checkMarks has no offset fall below one that was known before it was asked for.
-func (c *checker) checkMarks() {
-	type series struct {
-		group string
-		partition
-	}
-	rising, doubts := map[series][]Event{}, map[series][]int64{}
-	for _, e := range c.events {
-		switch s := (series{e.Group, e.place().partition}); e.Kind {
-		case Doubt:
-			doubts[s] = append(doubts[s], e.Offset)
-		case Mark:
-			marks := rising[s]
-			if len(marks) == 0 || marks[len(marks)-1].Offset <= e.Offset {
-				rising[s] = append(marks, e)
-				continue
-			}
-			for i := len(marks) - 1; i >= 0 && marks[i].Offset > e.Offset && !slices.Contains(doubts[s], e.Offset); i-- {
-				if !c.mayBeStale(e, marks[i]) {
-					c.report(WentBack, "group %q: broker %d gave %v at %v, after broker %d gave %d at %v",
-						e.Group, e.Broker, e.place(), e.At, marks[i].Broker, marks[i].Offset, marks[i].At)
-					break
-				}
-			}
-		}
-	}
-}
-
-// mayBeStale allows for a broker that has been replaced and whose lease still runs.
-func (c *checker) mayBeStale(lower, higher Event) bool {
-	return lower.Broker != higher.Broker && lower.Epoch <= higher.Epoch && lower.Began < higher.At+c.Lease
-}
