@@ -117,7 +117,8 @@ func (c *checker) placeRecords() {
 		}
 	}
 	for _, r := range c.inOrder {
-		r.stored = r.stored || committed[r.sent.Txn]
+		original := c.records[name{r.sent.Topic, r.id}] // it comes before its copies
+		r.stored = r.stored || original.stored || committed[r.sent.Txn]
 	}
 }
 

@@ -57,6 +57,7 @@ func TestEachAnomalyIsFoundAndNothingElse(t *testing.T) {
 		"committed records are absent":  {h.sent("log", "t", "a").and(commit, committed), []string{Lost}},
 		"copy is whole":                 {h.sent("source", "", "a").saw(Audit, "source", "a").saw(Audit, "copy", "a"), nil},
 		"copy lacks a record":           {h.sent("source", "t", "a").and(commit).saw(Audit, "source", "a"), []string{Lost}},
+		"copy lacks a plain record":     {h.sent("source", "", "a").saw(Audit, "source", "a"), []string{Lost}},
 		"old value is compacted":        {h.sent("table", "", "a", "b").saw(Ack, "table", "a", "b").saw(Audit, "table", "", "b"), nil},
 		"latest value is compacted":     {h.sent("table", "", "a", "b").saw(Ack, "table", "a", "b").saw(Audit, "table", "a"), []string{Lost}},
 		"deleted key is gone":           {h.sent("table", "", "a", "delete").saw(Ack, "table", "a", "delete"), nil},
