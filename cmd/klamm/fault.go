@@ -48,6 +48,8 @@ func callConsole(cmd *cobra.Command, method, path string, body, result any) erro
 	}
 	if name, password, given := strings.Cut(cmd.Flag("user").Value.String(), ":"); given {
 		req.SetBasicAuth(name, password)
+	} else if name != "" {
+		return errors.New("--user takes NAME:PASSWORD")
 	}
 	resp, err := (&http.Client{Timeout: 2 * time.Minute}).Do(req)
 	if err != nil {
