@@ -68,22 +68,17 @@ func measureCompaction(ctx context.Context, broker *harness.Broker) (sample, err
 		return nil, err
 	}
 
-	before, err := broker.Usage()
-	if err != nil {
-		return nil, err
+	c, err := costOf(broker, func() error {
+		if err := startCompaction(ctx, client); err != nil {
+			return err
+		}
+		return awaitCompaction(ctx, broker)
+	})
+	if err == nil {
+		err = checkCompacted(ctx, client)
 	}
-	began := time.Now()
-	if err := startCompaction(ctx, client); err != nil {
-		return nil, err
-	}
-	if err := awaitCompaction(ctx, broker); err != nil {
-		return nil, err
-	}
-	s := sample{compactionTime: milliseconds(time.Since(began))}
-	done, err := broker.Usage()
-	err = errors.Join(err, checkCompacted(ctx, client))
 	after, errAfter := broker.Usage()
-	s[compactionCPU], s[compactionRSS] = milliseconds(done.CPU-before.CPU), mebibytes(after.PeakRSS)
+	s := sample{compactionTime: milliseconds(c.Time), compactionCPU: milliseconds(c.CPU), compactionRSS: mebibytes(after.PeakRSS)}
 	return s, errors.Join(err, errAfter)
 }
 

@@ -103,12 +103,8 @@ func (w workload) startAndMeasure(ctx context.Context, kind harness.Kind) (sampl
 
 // pause lets time pass, where that is what is measured.
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	harness.Pause(ctx, d)
+	return ctx.Err()
 }
 
 func microseconds(d time.Duration) float64 { return d.Seconds() * 1e6 }
