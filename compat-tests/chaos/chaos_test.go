@@ -7,7 +7,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -44,6 +43,8 @@ func TestClusterUnderFaultsShowsNoAnomaly(t *testing.T) {
 
 // run returns how often each fault struck.
 func run(t *testing.T, seed uint64) map[string]int {
+	plans, err := newPlanner(rand.New(rand.NewPCG(seed, 0)), *only)
+	must(t, err)
 	c := startCluster(t)
 	clients := startClients(t, c, seed)
 	defer func() { judge(t, c, clients.events(), seed) }()
@@ -53,7 +54,7 @@ func run(t *testing.T, seed uint64) map[string]int {
 	}
 	settle()
 
-	struck, plans := map[string]int{}, newPlanner(rand.New(rand.NewPCG(seed, 0)), *only)
+	struck := map[string]int{}
 	for began := time.Now(); time.Since(began) < *length; {
 		var round errgroup.Group
 		for _, s := range plans.nextRound() {
@@ -104,7 +105,7 @@ func judge(t *testing.T, c *cluster, events []history.Event, seed uint64) {
 }
 
 func sum(counts map[string]int) (total int) {
-	for count := range maps.Values(counts) {
+	for _, count := range counts {
 		total += count
 	}
 	return total

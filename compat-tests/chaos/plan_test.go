@@ -50,9 +50,16 @@ type planner struct {
 	lastVictim int32
 }
 
-func newPlanner(random *rand.Rand, pattern string) *planner {
-	wanted := regexp.MustCompile(pattern)
-	return &planner{random: random, lastVictim: 1, kinds: slices.DeleteFunc(faults(), func(f fault) bool { return !wanted.MatchString(f.name) })}
+func newPlanner(random *rand.Rand, pattern string) (*planner, error) {
+	wanted, err := regexp.Compile(pattern)
+	if err != nil {
+		return nil, err
+	}
+	kinds := slices.DeleteFunc(faults(), func(f fault) bool { return !wanted.MatchString(f.name) })
+	if len(kinds) == 0 {
+		return nil, fmt.Errorf("no fault matches %q", pattern)
+	}
+	return &planner{random: random, lastVictim: 1, kinds: kinds}, nil
 }
 
 func (p *planner) nextRound() (round []step) {
