@@ -6,7 +6,12 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/klamm/klamm/compat-tests/internal/harness"
 )
+
+// endlessMillis outlasts a connection's deadline, so a fetch that sits out its wait fails the test.
+var endlessMillis = int32(2 * harness.Patience.Milliseconds())
 
 func deleteRecords(t topic, offset int64, partitions ...int32) *kmsg.DeleteRecordsRequest {
 	req := &kmsg.DeleteRecordsRequest{TimeoutMillis: timeoutMillis, Topics: []kmsg.DeleteRecordsRequestTopic{{Topic: t.name}}}
@@ -57,7 +62,7 @@ func TestFetch(t *testing.T) {
 		s.send(edited(fetch(orders, 0, 0, 1, 2, 3), func(r *request) { r.IsolationLevel, r.Rack = 1, "elsewhere" }))
 		s.send(edited(fetch(orders, 6, 0, 1), func(r *request) { r.IsolationLevel = 1 }))
 		s.send(edited(fetch(orders, 0, 0), func(r *request) { r.MinBytes, r.MaxWaitMillis = 1<<20, 5 }))
-		s.send(edited(fetch(orders, 9, 0), func(r *request) { r.MinBytes, r.MaxWaitMillis = 1, timeoutMillis }))
+		s.send(edited(fetch(orders, 9, 0), func(r *request) { r.MinBytes, r.MaxWaitMillis = 1, endlessMillis }))
 		s.send(edited(fetch(orders, 0, 0), func(r *request) {
 			if r.ReplicaID = 7; v >= 15 { // no replica of this partition
 				r.ReplicaState.ID = 7
@@ -69,7 +74,7 @@ func TestFetch(t *testing.T) {
 func TestAWaitingFetchIsWoken(t *testing.T) {
 	s := begin(t)
 	orders := s.topic("orders", 1)
-	finish := s.as("reader").start(edited(fetch(orders, 0, 0), func(r *kmsg.FetchRequest) { r.MinBytes, r.MaxWaitMillis = 100, timeoutMillis }))
+	finish := s.as("reader").start(edited(fetch(orders, 0, 0), func(r *kmsg.FetchRequest) { r.MinBytes, r.MaxWaitMillis = 100, endlessMillis }))
 	s.send(produce(orders, 0, records("too little")))
 	s.send(produce(orders, 0, records("enough")))
 	finish()

@@ -51,7 +51,7 @@ func (c *consumerModel) hear(resp *beatResponse) {
 }
 
 func TestRandomConsumers(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := *firstSeed; seed < *firstSeed+4; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			s, random := begin(t), rand.New(rand.NewPCG(seed, 0))
 			group, topics := s.briskGroup("g"), []topic{s.topic("orders", 5), s.topic("refunds", 2)}
