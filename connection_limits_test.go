@@ -33,6 +33,20 @@ func TestConnectionBeyondItsAddressesLimitIsClosed(t *testing.T) {
 	}
 }
 
+func TestRefusedConnectionsCannotFloodTheLog(t *testing.T) {
+	b := brokertest.Start(t, map[string]string{"max.connections.per.ip": "1"})
+	heardOn(b.Dial())
+	const refusals = 2000
+	for range refusals {
+		c := b.Dial()
+		c.ExpectHangup()
+		c.Close()
+	}
+	if lines := strings.Count(b.Log(), "its address has too many"); lines == 0 || lines > refusals*3/4 {
+		t.Errorf("%d refusals drew %d lines", refusals, lines)
+	}
+}
+
 func TestConnectionBeyondTheLimitIsServedOnceAnotherCloses(t *testing.T) {
 	for _, setting := range []string{"max.connections", "listener.name.plaintext.max.connections"} {
 		b := brokertest.Start(t, map[string]string{setting: "1"})
