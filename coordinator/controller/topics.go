@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	maxTopicNameLength = 249
 	// MaxNewPartitions is the most partitions that one request may create, as in Kafka.
 	MaxNewPartitions = 10_000
 	// maxPartitions bounds the cluster, and with it the memory of every broker.
@@ -41,8 +40,8 @@ func CheckTopicName(name string) error {
 	switch {
 	case name == "" || name == "." || name == "..":
 		return errcode.New(kerr.InvalidTopicException, "a topic cannot be named %q", name)
-	case len(name) > maxTopicNameLength:
-		return errcode.New(kerr.InvalidTopicException, "a topic's name has at most %d characters", maxTopicNameLength)
+	case len(name) > metadata.MaxTopicNameLength:
+		return errcode.New(kerr.InvalidTopicException, "a topic's name has at most %d characters", metadata.MaxTopicNameLength)
 	case strings.ContainsFunc(name, illegal):
 		return errcode.New(kerr.InvalidTopicException, "topic name %q may hold only ASCII letters, digits, '.', '_' and '-'", name)
 	}

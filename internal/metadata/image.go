@@ -39,6 +39,9 @@ type Image struct {
 	partitions    int
 }
 
+// MaxTopicNameLength is as in Kafka.
+const MaxTopicNameLength = 249
+
 // topicKey is the same for names that collide: as in Kafka, "a.b" and "a_b" cannot both exist.
 func topicKey(name string) string { return strings.ReplaceAll(name, "_", ".") }
 
@@ -129,6 +132,9 @@ func (im *Image) TopicOrHidden(name string) *Topic {
 
 // TopicNamedLike returns the topic, hidden or not, whose name equals or collides with this one.
 func (im *Image) TopicNamedLike(name string) *Topic {
+	if len(name) > MaxTopicNameLength { // a request may have a huge one looked up for each of its partitions
+		return nil
+	}
 	t, _ := im.topics.Get(topicKey(name))
 	return t
 }
