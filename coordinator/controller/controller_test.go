@@ -12,12 +12,13 @@ import (
 
 // world commits changes to an image, the way a broker does.
 type world struct {
-	t *testing.T
+	t testing.TB
 	*metadata.Image
+	commits, bytes int
 }
 
-func newWorld(t *testing.T, brokers ...int32) *world {
-	w := &world{t, metadata.Empty()}
+func newWorld(t testing.TB, brokers ...int32) *world {
+	w := &world{t: t, Image: metadata.Empty()}
 	for _, id := range brokers {
 		w.restart(id)
 	}
@@ -37,7 +38,7 @@ func (w *world) step(change metadata.Change) error {
 	if err != nil {
 		w.t.Fatal(err)
 	}
-	w.Image = delta.After
+	w.Image, w.commits, w.bytes = delta.After, w.commits+1, w.bytes+c.Size()
 	return outcome
 }
 
