@@ -52,7 +52,11 @@ func (h *Handlers) verify(ctx context.Context, v *verification) {
 	if t := h.cluster.Image().Topic(metadata.TransactionsTopic); t != nil {
 		coordinator = t.Partition(txn.PartitionFor(v.TransactionalID, t.PartitionCount())).Leader
 	}
-	v.refused = h.peers.AddPartitions(ctx, coordinator, v.Addition)
+	var err error
+	v.refused, err = h.peers.AddPartitions(ctx, coordinator, v.Addition)
+	if err != nil && coordinator != metadata.NoBroker && ctx.Err() == nil {
+		h.logger.Warn("cannot ask a transaction's coordinator to confirm a write", "coordinator", coordinator, "error", err)
+	}
 }
 
 // errUnverified stands for a coordinator that could not be asked. Each API has its own code that makes clients retry.

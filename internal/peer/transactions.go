@@ -25,7 +25,8 @@ type Addition struct {
 }
 
 // AddPartitions asks a transaction's coordinator to confirm partitions, and returns why it refused each that it did.
-func (c *Client) AddPartitions(ctx context.Context, coordinator int32, a Addition) map[metadata.TopicPartition]error {
+// One that cannot be asked refuses them all, and the error says why.
+func (c *Client) AddPartitions(ctx context.Context, coordinator int32, a Addition) (map[metadata.TopicPartition]error, error) {
 	asked := kmsg.AddPartitionsToTxnRequestTransaction{
 		TransactionalID: a.TransactionalID, ProducerID: a.ProducerID, ProducerEpoch: a.ProducerEpoch, VerifyOnly: a.VerifyOnly,
 	}
@@ -38,7 +39,7 @@ func (c *Client) AddPartitions(ctx context.Context, coordinator int32, a Additio
 		refused[tp] = kerr.CoordinatorNotAvailable
 	}
 	if err != nil {
-		return refused
+		return refused, err
 	}
 	for _, transaction := range resp.(*kmsg.AddPartitionsToTxnResponse).Transactions {
 		for _, t := range transaction.Topics {
@@ -47,7 +48,7 @@ func (c *Client) AddPartitions(ctx context.Context, coordinator int32, a Additio
 			}
 		}
 	}
-	return refused
+	return refused, nil
 }
 
 // Markers end one transaction in its partitions.
