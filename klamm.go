@@ -141,7 +141,12 @@ func (c *Cluster) start(ctx context.Context) error {
 	}
 	last := c.nodes[len(c.nodes)-1].running()
 	if last == nil {
-		return <-c.failed
+		select {
+		case err := <-c.failed:
+			return err
+		default: // after a reset, the caller of Failed may have the reason already
+			return errors.New("a broker had to stop as soon as it had started")
+		}
 	}
 	for _, t := range c.topics {
 		if err := last.ensureTopic(ctx, t); err != nil {
