@@ -129,7 +129,7 @@ func rebuildAborts(segments []*segment.Segment, cause error) error {
 			if err != nil {
 				return err
 			}
-			if r := producers.Record(b, 0); r.Aborted && seg == last {
+			if r := producers.Record(b, 0, 0); r.Aborted && seg == last {
 				rebuilt.AddAbort(abortOf(b, r, &producers))
 			}
 		}

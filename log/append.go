@@ -157,7 +157,7 @@ func (l *Log) prepare(nowMs int64) error {
 // advance takes in a batch that the last segment now holds. It needs all of a control batch.
 func (l *Log) advance(header batch.Batch, nowMs int64) {
 	l.end = header.LastOffset() + 1
-	r := l.producers.Record(header, nowMs)
+	r := l.producers.Record(header, l.epochs.StartAt(header.BaseOffset()), nowMs)
 	if header.Transactional() {
 		l.unsettled.Store(!l.producers.Settled())
 	}

@@ -44,6 +44,42 @@ func TestRetryOfTheLastFiveBatchesGetsItsOriginalOffset(t *testing.T) {
 	}
 }
 
+func TestRetryOfAnOldLeadersLastBatchesIsKnownBehindTheNextLeaders(t *testing.T) {
+	for name, interrupt := range map[string]func(*rig) *rig{
+		"nothing":    func(r *rig) *rig { return r },
+		"restart":    func(r *rig) *rig { return r.on(r.closed()) },
+		"kill":       func(r *rig) *rig { return r.on(r.killed()) },
+		"truncation": func(r *rig) *rig { return r.truncate(r.log.Bounds().End - 1) },
+	} {
+		const each, leaders = 8, 5
+		r := newRig(labelled{t, name}, small())
+		for i := range int32(each*leaders + 1) {
+			r.epoch = min(i/each, leaders-1)
+			r.append(from(7, 0, i, 1))
+		}
+		r = interrupt(r)
+		r.epoch = leaders
+		for i := range int32(each * (leaders - 1)) {
+			if i/each == 0 || i%each < each-5 { // four leaders ago, or answered before its leader's last five were sent
+				r.refuses(from(7, 0, i, 1), kerr.OutOfOrderSequenceNumber)
+				continue
+			}
+			equal(r.t, "retry", r.append(from(7, 0, i, 1)), Appended{BaseOffset: int64(i), End: int64(i) + 1, Timestamp: 1000, Duplicate: true})
+		}
+	}
+}
+
+func TestOvertakenBatchThatATruncationCutIsNoDuplicate(t *testing.T) {
+	r := newRig(t, small())
+	for i := range int32(12) {
+		r.epoch = i / 6
+		r.append(from(7, 0, i, 1))
+	}
+	r.truncate(3)
+	r.refuses(from(7, 0, 4, 1), kerr.OutOfOrderSequenceNumber)
+	equal(t, "retry", r.append(from(7, 0, 3, 1)), Appended{BaseOffset: 3, End: 4, Timestamp: 1000})
+}
+
 func TestDuplicateWaitsForTheSyncOfItsOriginal(t *testing.T) {
 	config := defaults()
 	config.FlushMessages = 1

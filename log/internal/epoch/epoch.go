@@ -68,6 +68,15 @@ func (h *History) At(offset int64) int32 {
 	return h.entries[n-1].epoch
 }
 
+// StartAt returns the start of the epoch that offset belongs to, or 0 if that is not known.
+func (h *History) StartAt(offset int64) int64 {
+	n := h.startedBy(offset)
+	if n == 0 {
+		return 0
+	}
+	return h.entries[n-1].start
+}
+
 // EndOf returns the newest epoch that is not above the given one, and the offset where it ends. An epoch older than
 // all is returned as it is, and ends where the history begins. One newer than all is Unknown.
 func (h *History) EndOf(epoch int32, logEnd int64) (int32, int64) {

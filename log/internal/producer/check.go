@@ -29,10 +29,8 @@ func (t *Table) Check(b batch.Batch, terms Terms) (original Stored, duplicate bo
 	}
 	state := t.byID[b.ProducerID()]
 	if state != nil && b.ProducerEpoch() == state.epoch && !terms.NoSequences {
-		for _, stored := range state.batches[:state.count] {
-			if stored.LastSequence == b.LastSequence() && stored.OffsetDelta == b.LastOffsetDelta() {
-				return stored, true, nil
-			}
+		if stored, ok := state.original(b); ok {
+			return stored, true, nil
 		}
 	}
 	err = state.checkEpoch(b.ProducerEpoch())

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// remembered is how many requests a producer may have in flight.
+	// remembered is how many requests a producer may have in flight on one connection.
 	remembered = 5
 
 	// Kafka checks no sequences of a producer whose last batch had this epoch.
@@ -62,6 +62,7 @@ type State struct {
 	epoch   int16
 	count   int8               // 0 if the epoch came with a marker
 	batches [remembered]Stored // oldest first
+	earlier *[]Stored          // see overtaken
 }
 
 func newState(id, since int64) *State {
@@ -106,6 +107,7 @@ type event struct {
 	transactional    bool
 	marker, commit   bool
 	coordinatorEpoch int32
+	leaderStart      int64 // the first offset of its leader epoch
 }
 
 // eventOf needs all of a control batch, and the header of any other.
@@ -129,7 +131,7 @@ func (e event) firstOffset() int64 { return e.LastOffset - int64(e.OffsetDelta) 
 
 func (s *State) apply(e event) {
 	if e.epoch != s.epoch {
-		s.epoch, s.count = e.epoch, 0
+		s.epoch, s.count, s.earlier = e.epoch, 0, nil
 	}
 	if e.marker {
 		s.Marker, s.TransactionStart = LastMarker{Offset: e.LastOffset, Timestamp: e.Timestamp, Epoch: e.epoch}, None
@@ -140,8 +142,7 @@ func (s *State) apply(e event) {
 		s.TransactionStart = e.firstOffset()
 	}
 	if s.count == remembered {
-		copy(s.batches[:], s.batches[1:])
-		s.count--
+		s.dropOldest(e.leaderStart)
 	}
 	s.batches[s.count] = e.Stored
 	s.count++
@@ -183,8 +184,9 @@ type Recorded struct {
 	FirstOffset int64
 }
 
-// Record notes a batch that the log now holds. It needs all of a control batch, and the header of any other.
-func (t *Table) Record(b batch.Batch, nowMs int64) (r Recorded) {
+// Record notes a batch that the log now holds, in a leader epoch that began at leaderStart. It needs all of a control
+// batch, and the header of any other.
+func (t *Table) Record(b batch.Batch, leaderStart, nowMs int64) (r Recorded) {
 	e, ok := eventOf(b)
 	if !ok {
 		return r
@@ -201,7 +203,7 @@ func (t *Table) Record(b batch.Batch, nowMs int64) (r Recorded) {
 		t.byID[state.ID] = state
 	}
 	start := state.TransactionStart
-	state.LastWrite = nowMs
+	state.LastWrite, e.leaderStart = nowMs, leaderStart
 	state.apply(e)
 	switch {
 	case e.marker:

@@ -157,6 +157,7 @@ func (r *Rewind) Finish() {
 		state.LastWrite = r.nowMs
 		if old != nil {
 			state.LastWrite = old.LastWrite
+			state.takeOvertaken(old)
 		}
 		if !h.wantsMarker { // its transaction's start is known, even if that batch was deleted
 			if state.TransactionStart = old.TransactionStart; state.TransactionStart >= r.end {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 )
 
 // SnapshotSuffix ends the name of a snapshot, which is the first offset that it does not cover.
@@ -42,7 +43,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 func EncodeSnapshot(states []State) []byte {
 	var entries []snapshotEntry
 	for _, state := range states {
-		batches := state.batches[:state.count]
+		batches := slices.Concat(state.overtaken(), state.batches[:state.count])
 		if _, last := state.Last(); len(batches) == 0 {
 			batches = []Stored{last}
 		}
@@ -82,7 +83,8 @@ func DecodeSnapshot(data []byte) ([]State, error) {
 		}
 		state := &states[len(states)-1]
 		if e.LastOffset != None {
-			state.apply(event{epoch: e.Epoch, Stored: Stored{
+			// Only overtaken batches are written before the last five, so each that is pushed out is kept.
+			state.apply(event{epoch: e.Epoch, leaderStart: e.LastOffset, Stored: Stored{
 				LastOffset: e.LastOffset, Timestamp: e.Timestamp, LastSequence: e.LastSequence, OffsetDelta: e.OffsetDelta,
 			}})
 		}
