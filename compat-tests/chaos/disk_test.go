@@ -49,7 +49,7 @@ func cutPower(c *cluster, b *harness.Broker, random *rand.Rand) (func() error, e
 		}
 	}
 	c.note(history.Fault, "  %d bytes lost", lost)
-	return b.Restart, nil
+	return restarter(b), nil
 }
 
 func loseTail(folder string, synced int64, random *rand.Rand) (lost int64, err error) {
@@ -94,14 +94,14 @@ func flipBit(c *cluster, b *harness.Broker, random *rand.Rand) (func() error, er
 		content[firstRecord+random.IntN(shortest)] ^= 1 << random.IntN(8)
 		c.note(history.Fault, "  in %s-%d", topic, partition)
 		return func() error {
-			if err := b.Restart(); err != nil {
+			if err := restarter(b)(); err != nil {
 				return err
 			}
 			return c.readUntilRepaired(b.ID, topic, partition, segment)
 		}, os.WriteFile(segment, content, 0o644)
 	}
 	c.note(history.Fault, "  it has no such log")
-	return b.Restart, nil
+	return restarter(b), nil
 }
 
 // readUntilRepaired steers leadership to a damaged replica, and sends a consumer through the damage.

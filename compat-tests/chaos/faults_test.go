@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -26,6 +27,8 @@ const (
 	zooKeeper                      // its process
 )
 
+const maxStarts = 3
+
 type injector func(c *cluster, victim *harness.Broker, random *rand.Rand) (heal func() error, err error)
 
 type fault struct {
@@ -38,13 +41,13 @@ func faults() []fault {
 	all := []fault{
 		{"kill", process, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) {
 			b.Kill()
-			return b.Restart, nil
+			return restarter(b), nil
 		}},
-		{"stop", process, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) { return b.Restart, b.Stop() }},
+		{"stop", process, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) { return restarter(b), b.Stop() }},
 		{"freeze", process, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) { return b.Thaw, b.Freeze() }},
 
 		{"power-cut", process | data, cutPower},
-		{"wipe", process | data, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) { return b.Restart, b.Wipe() }},
+		{"wipe", process | data, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) { return restarter(b), b.Wipe() }},
 		{"bit-flip", process | data, flipBit},
 
 		{"partition-from-all", 0, cut(func(v network.Node, _ *rand.Rand) links { return both(v, append(peers(v), network.ZooKeeper)...) })},
@@ -67,10 +70,27 @@ func faults() []fault {
 	}
 	if runtime.GOOS == "linux" {
 		all = append(all, fault{"full-disk", process, func(_ *cluster, b *harness.Broker, _ *rand.Rand) (func() error, error) {
-			return func() error { b.Kill(); return b.Restart() }, b.FillDisk()
+			return func() error { b.Kill(); return restarter(b)() }, b.FillDisk()
 		}})
 	}
 	return all
+}
+
+// restarter starts a broker as a supervisor does: one that loses ZooKeeper in the middle of its start exits.
+func restarter(b *harness.Broker) func() error {
+	return func() (err error) {
+		for range maxStarts {
+			if err = b.Restart(); err == nil || !strings.Contains(lastLine(err.Error()), "ZooKeeper: no answer within") {
+				break
+			}
+		}
+		return err
+	}
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
 }
 
 type links = []network.Link
