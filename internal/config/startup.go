@@ -84,11 +84,14 @@ func Showable(name string) bool {
 	return d != nil && d.Type != Password
 }
 
-// tidy forgives what people do by hand: another letter case, and a comma at the end of a list.
+// tidy forgives what people do by hand: another letter case, and commas at the end of a list.
 func (d *Definition) tidy(text string) string {
 	parts := []string{text}
 	if d.Type == List {
-		parts = splitList(strings.TrimSuffix(text, ","))
+		parts = splitList(text)
+		for len(parts) > 0 && parts[len(parts)-1] == "" {
+			parts = parts[:len(parts)-1]
+		}
 	}
 	for i, part := range parts {
 		if at := slices.IndexFunc(d.choices, func(choice string) bool { return strings.EqualFold(choice, part) }); at >= 0 {
