@@ -139,6 +139,9 @@ func (im *Image) readTopic(name string, value []byte) error {
 	if err := json.Unmarshal(value, &t); err != nil {
 		return err
 	}
+	if other, taken := im.topicNames.Get(t.ID); taken && other != name {
+		return fmt.Errorf("its id is that of topic %q", other)
+	}
 	if old := im.TopicOrHidden(name); old != nil && old.ID == t.ID {
 		t.pages = old.pages
 	}
