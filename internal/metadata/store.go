@@ -11,7 +11,8 @@ type Store interface {
 	// Commit stores c durably, all or nothing. It returns ErrConflict unless c.Revision is the next revision.
 	// After any other error, c may have been stored, or may yet be.
 	Commit(ctx context.Context, c Commit) error
-	// Since returns what was committed after a revision, in order, up to at least the moment of the call.
+	// Since returns what was committed after a revision, in order, up to the moment of the call. A commit by another
+	// session just before it may be missing, since ZooKeeper's leader can apply it last; Changed then tells of it.
 	// A reader that is too far behind gets one Whole commit instead. One that is ahead gets ErrReplaced.
 	Since(ctx context.Context, revision int64) ([]Commit, error)
 	// Changed returns a channel that is closed once the store may be past a revision.

@@ -25,7 +25,7 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 		{"a follower freezes", "follower", (*zktest.Server).Freeze},
 		{"the leader freezes", "leader", (*zktest.Server).Freeze},
 	} {
-		t.Run(test.name, func(t *testing.T) {
+		passed := t.Run(test.name, func(t *testing.T) {
 			victim := ensemble.Servers[slices.IndexFunc(ensemble.Servers, func(s *zktest.Server) bool { return s.Mode() == test.mode })]
 			options := Options{Connect: ensemble.Connect() + newChroot()}
 			writer, reader := openAt(t, options, victim, true), openAt(t, options, victim, false)
@@ -43,9 +43,7 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 					must(t, <-lost)
 				}
 				must(t, writer.Commit(t.Context(), metadata.Commit{Revision: revision}))
-				if read, err := reader.Since(t.Context(), revision-1); len(read) != 1 {
-					t.Fatalf("right after revision %d, another server has %v (%v)", revision, read, err)
-				}
+				awaitRevision(t, reader, revision)
 				longest = max(longest, time.Since(began))
 			}
 			t.Logf("the longest commit and read took %v", longest)
@@ -56,6 +54,26 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 			victim.Kill()
 			must(t, ensemble.Start())
 		})
+		if !passed {
+			return // its victim is still down
+		}
+	}
+}
+
+// awaitRevision reads a commit as a broker does. The ensemble's leader answers a sync without waiting for its own
+// copy, so on a busy machine it can be behind the follower that has answered the writer.
+func awaitRevision(t *testing.T, reader *Session, revision int64) {
+	for patience := time.After(reader.Timeout()); ; {
+		changed := reader.Changed(revision - 1)
+		read, err := reader.Since(t.Context(), revision-1)
+		if must(t, err); len(read) == 1 {
+			return
+		}
+		select {
+		case <-changed:
+		case <-patience:
+			t.Fatalf("another server has not told of revision %d", revision)
+		}
 	}
 }
 
