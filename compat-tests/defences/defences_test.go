@@ -101,7 +101,7 @@ var defences = []defence{
 	{
 		name: "the name of a new segment is synced", file: "log/sync.go",
 		sound: "if names && err == nil {", broken: "if names && false {",
-		check: check{dir: "log", test: "TestCrashAtEveryDiskCallLosesNothingPromised"}, complaint: "power cut .* ends at",
+		check: check{dir: "log", test: "TestCrashAtEveryDiskCallLosesNothingPromised"}, complaint: "before .* ends at",
 	},
 	{
 		name: "a failed sync is never tried again", file: "log/sync.go",
