@@ -43,7 +43,7 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 					must(t, <-lost)
 				}
 				must(t, writer.Commit(t.Context(), metadata.Commit{Revision: revision}))
-				awaitRevision(t, reader, revision)
+				readCommit(t, reader, revision)
 				longest = max(longest, time.Since(began))
 			}
 			t.Logf("the longest commit and read took %v", longest)
@@ -60,9 +60,9 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 	}
 }
 
-// awaitRevision reads a commit as a broker does. The ensemble's leader answers a sync without waiting for its own
+// readCommit reads a commit as a broker does. The ensemble's leader answers a sync without waiting for its own
 // copy, so on a busy machine it can be behind the follower that has answered the writer.
-func awaitRevision(t *testing.T, reader *Session, revision int64) {
+func readCommit(t *testing.T, reader *Session, revision int64) {
 	for patience := time.After(reader.Timeout()); ; {
 		changed := reader.Changed(revision - 1)
 		read, err := reader.Since(t.Context(), revision-1)
