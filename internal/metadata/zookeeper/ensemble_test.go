@@ -43,7 +43,10 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 					must(t, <-lost)
 				}
 				must(t, writer.Commit(t.Context(), metadata.Commit{Revision: revision}))
-				readCommit(t, reader, revision)
+				awaitRevision(t, reader, revision) // a sync alone can find the ensemble's leader behind the writer's server
+				if read, err := reader.Since(t.Context(), revision-1); len(read) != 1 {
+					t.Fatalf("after the news of revision %d, another server has %v (%v)", revision, read, err)
+				}
 				longest = max(longest, time.Since(began))
 			}
 			t.Logf("the longest commit and read took %v", longest)
@@ -56,23 +59,6 @@ func TestEnsembleLosesOneOfThreeServersUnnoticed(t *testing.T) {
 		})
 		if !passed {
 			return // its victim is still down
-		}
-	}
-}
-
-// readCommit reads a commit as a broker does. The ensemble's leader answers a sync without waiting for its own
-// copy, so on a busy machine it can be behind the follower that has answered the writer.
-func readCommit(t *testing.T, reader *Session, revision int64) {
-	for patience := time.After(reader.Timeout()); ; {
-		changed := reader.Changed(revision - 1)
-		read, err := reader.Since(t.Context(), revision-1)
-		if must(t, err); len(read) == 1 {
-			return
-		}
-		select {
-		case <-changed:
-		case <-patience:
-			t.Fatalf("another server has not told of revision %d", revision)
 		}
 	}
 }
