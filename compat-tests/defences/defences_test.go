@@ -104,6 +104,11 @@ var defences = []defence{
 		check: check{dir: "log", test: "TestCrashAtEveryDiskCallLosesNothingPromised"}, complaint: "before .* ends at",
 	},
 	{
+		name: "an old leader's last batches are remembered", file: "log/internal/producer/overtaken.go",
+		sound: "if s.batches[0].LastOffset < leaderStart {", broken: "if false {",
+		check: check{dir: "log", test: "TestRetryOfAnOldLeadersLastBatchesIsKnownBehindTheNextLeaders"}, complaint: "sent sequence",
+	},
+	{
 		name: "a failed sync is never tried again", file: "log/sync.go",
 		sound: "l.syncErr = err", broken: "",
 		check: check{dir: "log", test: "TestErrorAtEveryDiskCallLosesNothingPromised"}, complaint: "Op:sync .* is damaged",
