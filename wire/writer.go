@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"net"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -103,14 +102,12 @@ func (w *writer) writeToken(token []byte) {
 	w.out.Bytes = out
 }
 
-var bulkyDrafts = sync.Pool{New: func() any { return new([]byte) }}
-
 // appendBulky grows out once. Growing it field by field would leave four times a large response as garbage.
 func appendBulky(out []byte, resp kmsg.Response) []byte {
-	draft := bulkyDrafts.Get().(*[]byte)
-	defer bulkyDrafts.Put(draft)
-	*draft = resp.AppendTo((*draft)[:0])
-	return append(out, *draft...)
+	draft := buffer.Draft()
+	defer draft.Release()
+	draft.Bytes = resp.AppendTo(draft.Bytes)
+	return append(out, draft.Bytes...)
 }
 
 func appendHeader(out []byte, correlationID int32, resp kmsg.Response, bodyBytes int) []byte {

@@ -27,7 +27,7 @@ const spareBytes = 16 << 20
 // Buffer is borrowed memory. Bytes holds whatever its last borrower left there.
 type Buffer struct {
 	Bytes  []byte
-	mapped []byte // what Map took from the system
+	mapped []byte // what was taken from the system
 }
 
 // Capacity returns how much memory Get(size) takes.
@@ -55,9 +55,27 @@ func Get(size int) *Buffer {
 // allows: on the heap it would outlast Release until a collection, and let as much garbage again pile up beside it.
 // Such a buffer leaks unless it is released, and touching its bytes afterwards may end the process.
 func Map(size int) *Buffer {
-	if size <= MaxPooled {
-		return Get(size)
+	if size > MaxPooled {
+		if b := mapped(size); b != nil {
+			return b
+		}
 	}
+	return Get(size)
+}
+
+// Draft borrows an empty buffer to which megabytes can be appended without leaving garbage, where the system allows.
+// A pool would not do: when memory is short, collections empty it. What Map says of releasing holds here too.
+func Draft() *Buffer {
+	b := mapped(spareBytes)
+	if b == nil {
+		return Get(0)
+	}
+	b.Bytes = b.Bytes[:0]
+	return b
+}
+
+// mapped returns nil if the system refuses.
+func mapped(size int) *Buffer {
 	if size <= spareBytes {
 		if kept := spare.Swap(nil); kept != nil {
 			return &Buffer{Bytes: kept[:size:size], mapped: kept[:]}
@@ -66,7 +84,7 @@ func Map(size int) *Buffer {
 	if memory := mapMemory(max(size, spareBytes)); memory != nil {
 		return &Buffer{Bytes: memory[:size:size], mapped: memory}
 	}
-	return Get(size)
+	return nil
 }
 
 // LeavesGarbage reports whether only a collection frees the buffer's memory after Release.
