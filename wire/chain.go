@@ -17,7 +17,7 @@ const (
 
 // chainIsFull reports whether the server is too short of memory for this connection to get further ahead.
 func (c *conn) chainIsFull() bool {
-	return c.last != nil && (c.server.requests.crowded() || len(c.waiting) >= fewWaiting && c.server.waiting.Load() >= manyWaiting)
+	return c.last != nil && (c.server.held.requests.crowded() || len(c.waiting) >= fewWaiting && c.server.waiting.Load() >= manyWaiting)
 }
 
 // enqueue adds a reply to the chain.

@@ -59,14 +59,15 @@ func (s *Server) serve(listener *Listener, socket net.Conn, seat *seat) {
 		server:   s,
 		listener: listener,
 		seat:     seat,
+		ctx:      seat.ctx,
+		close:    seat.end,
 		call:     Call{Listener: listener.Name, RemoteAddr: socket.RemoteAddr(), LocalAddr: socket.LocalAddr()},
 		in:       reader{socket: socket, idle: s.idle, budgets: s.budgets, space: make([]byte, firstBytes)},
 		out:      writer{socket: socket, idle: s.idle},
 		waiting:  make(chan struct{}, maxWaiting),
 	}
 	c.in.beforeWait = c.flush
-	c.ctx, c.close = context.WithCancelCause(seat.ctx)
-	c.requests, c.out.unread = holding{of: s.requests, conn: c}, holding{of: s.responses, conn: c}
+	c.requests, c.out.unread = holding{of: &s.held.requests, conn: c}, holding{of: &s.held.responses, conn: c}
 	closed := make(chan struct{})
 	context.AfterFunc(c.ctx, func() {
 		reason, faulty := errors.AsType[fault](context.Cause(c.ctx))
@@ -222,7 +223,7 @@ func (c *conn) takeTurn() (end func(), err error) {
 	giveBack := sync.OnceFunc(func() { <-c.server.bulkyTurns })
 	lapse := time.AfterFunc(longestTurn, giveBack) // its handler may be waiting for the disk or the metadata store
 	end = func() { lapse.Stop(); giveBack() }
-	if c.server.responses.awaitRoom(c.ctx); c.ctx.Err() != nil {
+	if c.server.held.responses.awaitRoom(c.ctx); c.ctx.Err() != nil {
 		end()
 		return nil, context.Cause(c.ctx)
 	}

@@ -33,7 +33,7 @@ func (r *rig) expectClosed(want int, cause string) {
 func (r *rig) expectNothingHeld() {
 	r.t.Helper()
 	synctest.Wait()
-	if requests, responses := r.requests.total.Load(), r.responses.total.Load(); requests != 0 || responses != 0 {
+	if requests, responses := r.held.requests.total.Load(), r.held.responses.total.Load(); requests != 0 || responses != 0 {
 		r.t.Errorf("%d bytes of requests and %d of responses are still counted", requests, responses)
 	}
 }
@@ -64,10 +64,10 @@ func answerOnce(open <-chan struct{}, started *atomic.Int32) serveFunc {
 
 func TestOldestUnreadResponseGivesWayAtTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const size = 5 << 20 // too large for a pool, so it takes no larger buffer
+		const size = 6 << 20 // too large for a pool, so it takes no larger buffer
 		r := newRig(t, answerWith(size))
 		var deaf []net.Conn
-		for range heldResponsesBytes / size {
+		for range heldBytes / size {
 			deaf = append(deaf, r.deaf(heartbeat(1)))
 			time.Sleep(time.Second)
 		}
@@ -94,7 +94,7 @@ func TestOldestWaitingRequestGivesWayAtTheLimit(t *testing.T) {
 		small := r.dial()
 		small.send(heartbeat(1))
 		var large []client
-		for range heldRequestsBytes/size + 1 {
+		for range heldBytes/size + 1 {
 			r.expectClosed(0, "not yet answered")
 			large = append(large, r.dial())
 			large[len(large)-1].send(syncGroup(2, size))
@@ -111,10 +111,34 @@ func TestOldestWaitingRequestGivesWayAtTheLimit(t *testing.T) {
 	})
 }
 
+func TestWaitingRequestsAndUnreadResponsesShareOneLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 3 << 20
+		waits, answers := answerOnce(nil, new(atomic.Int32)), answerWith(2*size)
+		r := newRig(t, func(ctx context.Context, call *Call, req kmsg.Request) Reply {
+			if req.Key() == kmsg.SyncGroup.Int16() {
+				return waits(ctx, call, req)
+			}
+			return answers(ctx, call, req)
+		})
+		for range heldBytes / (2 * size) {
+			r.deaf(heartbeat(1))
+		}
+		r.deaf(syncGroup(1, size))
+		time.Sleep(time.Second)
+		r.expectClosed(0, "holds")
+		if r.held.requests.crowded() {
+			t.Error("unread responses slow producers down")
+		}
+		r.deaf(syncGroup(1, size))
+		r.expectClosed(1, "responses that the client has not read")
+	})
+}
+
 func TestLongClientIDCountsForAsLongAsItIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, answer)
-		r.requests.limit = 100_000
+		r.held.limit = 100_000
 		named := kmsg.NewRequestFormatter(kmsg.FormatterClientID(strings.Repeat("x", 30_000))).AppendRequest(nil, &kmsg.SyncGroupRequest{}, 1)
 		var clients []client
 		for range 3 { // a request counts too, until it is answered
@@ -162,7 +186,7 @@ func TestWideProducesThatWaitAreSlowedBeforeAnyIsClosed(t *testing.T) {
 		var started atomic.Int32
 		open := make(chan struct{})
 		r := newRig(t, answerOnce(open, &started))
-		r.requests.limit = 1 << 20
+		r.held.limit = 1 << 20
 		wide := frame(1, &kmsg.ProduceRequest{Version: 9, Topics: []kmsg.ProduceRequestTopic{{Partitions: make([]kmsg.ProduceRequestTopicPartition, 2000)}}})
 		c := r.dial()
 		c.send(slices.Repeat([][]byte{wide}, 50)...)
@@ -239,7 +263,7 @@ func TestEarlierReplyDoesNotEndTheTurnOfAPipelinedRequest(t *testing.T) {
 }
 
 func TestOrdinaryRequestIsCountedWithoutAnAllocation(t *testing.T) {
-	h := holding{of: newHoldings("requests", heldRequestsBytes, freeRequestBytes)}
+	h := holding{of: &newHoldings().requests}
 	req := &kmsg.FetchRequest{Topics: []kmsg.FetchRequestTopic{{Topic: "t", Partitions: make([]kmsg.FetchRequestTopicPartition, 1000)}}}
 	if weight := weigh(req); weight < 40_000 || weight > 100_000 {
 		t.Errorf("1,000 partitions weigh %d bytes", weight)

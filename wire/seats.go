@@ -35,7 +35,7 @@ type seats struct {
 	freed      chan struct{} // closed when a seat is left; nil while nobody waits
 }
 
-// seat is one connection's place. Its context ends when it is left.
+// seat is one connection's place. Its context is the connection's, and ends at the latest when it is left.
 type seat struct {
 	ctx      context.Context
 	end      context.CancelCauseFunc

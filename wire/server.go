@@ -51,9 +51,9 @@ type Server struct {
 	hooks   Hooks
 	began   time.Time
 
-	requests, responses *holdings
-	bulkyTurns          chan struct{}
-	waiting             atomic.Int32 // the replies in all chains
+	held       *holdings
+	bulkyTurns chan struct{}
+	waiting    atomic.Int32 // the replies in all chains
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -65,9 +65,7 @@ func NewServer(o Options) *Server {
 	s := &Server{
 		apis: map[kmsg.Key]*API{}, logger: o.Logger, limit: o.MaxRequestBytes, idle: o.Idle,
 		budgets: newBudgets(o.MaxRequestBytes), seats: newSeats(o.Connections, o.Logger), hooks: o.Hooks, began: time.Now(),
-		requests:   newHoldings("requests that are not yet answered", heldRequestsBytes, freeRequestBytes),
-		responses:  newHoldings("responses that the client has not read", heldResponsesBytes, freeResponseBytes),
-		bulkyTurns: make(chan struct{}, maxBulky),
+		held: newHoldings(), bulkyTurns: make(chan struct{}, maxBulky),
 	}
 	const century = 100 * 365 * 24 * time.Hour
 	if s.idle <= 0 || s.idle > century {
