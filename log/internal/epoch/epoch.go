@@ -56,6 +56,9 @@ func (h *History) DropFrom(offset int64) {
 func (h *History) DropBefore(offset int64) { h.entries = h.entries[max(h.startedBy(offset)-1, 0):] }
 
 func (h *History) startedBy(offset int64) int {
+	if n := len(h.entries); n > 0 && h.entries[n-1].start <= offset { // as for every append
+		return n
+	}
 	return sort.Search(len(h.entries), func(i int) bool { return h.entries[i].start > offset })
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"slices"
 )
 
 // SnapshotSuffix ends the name of a snapshot, which is the first offset that it does not cover.
@@ -41,11 +40,12 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // EncodeSnapshot returns the content of a .snapshot file. It has no room for Notes.
 func EncodeSnapshot(states []State) []byte {
-	var entries []snapshotEntry
+	entries := make([]snapshotEntry, 0, len(states))
+	var batches []Stored
 	for _, state := range states {
-		batches := slices.Concat(state.overtaken(), state.batches[:state.count])
+		batches = append(append(batches[:0], state.overtaken()...), state.batches[:state.count]...)
 		if _, last := state.Last(); len(batches) == 0 {
-			batches = []Stored{last}
+			batches = append(batches, last)
 		}
 		for _, stored := range batches {
 			entries = append(entries, snapshotEntry{
