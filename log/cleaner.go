@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/klamm/klamm/log/internal/keymap"
 )
@@ -32,8 +33,8 @@ type CleanerStats struct {
 type cleaner struct {
 	segmentsDeleted, compactions, bytesRead, bytesWritten, errors atomic.Int64
 
-	maxBytes int64      // of the key map
-	turn     sync.Mutex // for one compaction at a time
+	maxBytes int64               // of the key map
+	turn     *semaphore.Weighted // for one compaction at a time
 }
 
 // CleanerStats returns the counts so far.
@@ -70,12 +71,11 @@ func (d *Dir) compactLogs(ctx context.Context) {
 	}
 	for _, l := range d.openLogs() {
 		now := time.Now()
-		if ctx.Err() != nil || now.Before(l.compactAfter) {
+		if now.Before(l.compactAfter) || d.cleaner.turn.Acquire(ctx, 1) != nil {
 			continue
 		}
-		d.cleaner.turn.Lock()
 		err := l.compact(ctx, getKeys, now)
-		d.cleaner.turn.Unlock()
+		d.cleaner.turn.Release(1)
 		if err != nil {
 			d.cleaner.errors.Add(1)
 			l.compactAfter = time.Now().Add(compactionRetry)
@@ -91,8 +91,10 @@ func (d *Dir) compactLogs(ctx context.Context) {
 // CompactNow compacts a log as if its max.compaction.lag.ms had passed, the last segment included.
 func (l *Log) CompactNow(ctx context.Context) error {
 	c := &l.dir.cleaner
-	c.turn.Lock()
-	defer c.turn.Unlock()
+	if err := c.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.turn.Release(1)
 	l.urged.Store(true)
 	defer l.urged.Store(false)
 	return cmp.Or(l.compact(ctx, sync.OnceValue(func() *keymap.Map { return keymap.New(c.maxBytes) }), time.Now()), ctx.Err())

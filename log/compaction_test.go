@@ -55,6 +55,20 @@ func TestCompactionWaitsForTheDirtyRatioAndTheLags(t *testing.T) {
 	equal(t, "after it", r.compact(8001).text(), "2:c=1 3:a=2 4:b=2")
 }
 
+func TestUrgedCompactionWaitsForAnotherOnlyUntilItsDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, compacting()).segment(0, "a=1", "a=2")
+		must(t, r.dir.cleaner.turn.Acquire(t.Context(), 1))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		equal(t, "error", r.log.CompactNow(ctx), context.DeadlineExceeded)
+		equal(t, "records", r.text(), "0:a=1 1:a=2")
+		r.dir.cleaner.turn.Release(1)
+		must(t, r.log.CompactNow(t.Context()))
+		equal(t, "records", r.text(), "1:a=2")
+	})
+}
+
 func TestTombstoneGoesAfterItsHorizonOnAnIdleLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, compacting()).segment(0, "a=1 b=1", "a", "c=1")

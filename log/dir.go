@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/klamm/klamm/internal/disk"
 	"github.com/klamm/klamm/internal/errcode"
@@ -110,7 +111,7 @@ func OpenDir(o DirOptions) (_ *Dir, err error) {
 	}
 	d.cleanEpoch = noBrokerEpoch
 	d.brokerEpoch.Store(noBrokerEpoch)
-	d.cleaner.maxBytes = cmp.Or(max(o.CleanerBytes, 0), 128<<20)
+	d.cleaner.maxBytes, d.cleaner.turn = cmp.Or(max(o.CleanerBytes, 0), 128<<20), semaphore.NewWeighted(1)
 	d.maxProducers = cmp.Or(max(o.MaxProducers, 0), producer.Max)
 	d.deletions.condemned = map[checkpoint.Partition]*trash{}
 	d.root = d.files.Folder(o.Path)
