@@ -44,7 +44,7 @@ func (h *Handlers) describeTransactions(ctx context.Context, _ *wire.Call, req *
 func (h *Handlers) listTransactions(ctx context.Context, _ *wire.Call, req *kmsg.ListTransactionsRequest) kmsg.Response {
 	resp := req.ResponseKind().(*kmsg.ListTransactionsResponse)
 	matches, err := wholeMatch(emptyIfNull(req.TransactionalIDPattern))
-	var all []txn.Listing
+	var all []txn.Description
 	if err == nil {
 		all, err = h.transactions.List(ctx)
 	}
@@ -61,8 +61,7 @@ func (h *Handlers) listTransactions(ctx context.Context, _ *wire.Call, req *kmsg
 	}
 	nowMs := time.Now().UnixMilli()
 	resp.TransactionStates = slices.Grow(resp.TransactionStates, len(all))
-	for _, listing := range all {
-		d := listing.Describe()
+	for _, d := range all {
 		_, listed := slices.BinarySearch(req.ProducerIDFilters, d.ID)
 		if (listed || len(req.ProducerIDFilters) == 0) && (states[d.State] || len(states) == 0) &&
 			(req.DurationFilterMillis < 0 || nowMs-d.StartMs > req.DurationFilterMillis) && matches(d.TransactionalID) {

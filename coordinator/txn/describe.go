@@ -47,23 +47,14 @@ func (c *Coordinator) Describe(ctx context.Context, id string) (d Description, e
 	return d, err
 }
 
-// Listing is an id as List found it, in a quarter of the memory of its Description.
-type Listing struct {
-	id     string
-	stored *state.Transaction
-}
-
-// Describe returns what was stored of the id.
-func (l Listing) Describe() Description { return describe(l.id, l.stored) }
-
 // List returns the ids of this broker, sorted. It fails while some of them are not loaded.
-func (c *Coordinator) List(ctx context.Context) ([]Listing, error) {
-	all := make([]Listing, 0, c.bytes.Load()/idBytes)
+func (c *Coordinator) List(ctx context.Context) ([]Description, error) {
+	all := make([]Description, 0, c.bytes.Load()/idBytes)
 	for s := range c.shards.All() {
 		err := s.serve(ctx, func() error {
 			for id, e := range s.entries {
 				if e.stored != nil {
-					all = append(all, Listing{id, e.stored})
+					all = append(all, describe(id, e.stored))
 				}
 			}
 			return nil
@@ -72,7 +63,7 @@ func (c *Coordinator) List(ctx context.Context) ([]Listing, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(all, func(a, b Listing) int { return cmp.Compare(a.id, b.id) })
+	slices.SortFunc(all, func(a, b Description) int { return cmp.Compare(a.TransactionalID, b.TransactionalID) })
 	return all, nil
 }
 
