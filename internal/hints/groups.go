@@ -9,7 +9,7 @@ import (
 	"github.com/klamm/klamm/internal/overview"
 )
 
-// maxGroupBytes keeps the timers' memory small. A group with a longer name gets no hints.
+// maxGroupBytes keeps the checks' memory small. A group with a longer name gets no hints.
 const maxGroupBytes = 1000
 
 // usualBeat is the heartbeat interval of most clients.

@@ -1,10 +1,11 @@
 // Package hints notices the mistakes about which Kafka is silent, and says how to mend them.
 //
-// It watches requests pass. One that may be a sign of trouble sets a timer, and the hint is given if the trouble is
-// still there when that fires. So an idle broker does nothing here.
+// It watches requests pass. One that may be a sign of trouble is checked after a delay, and the hint is given if the
+// trouble is still there. So an idle broker does nothing here.
 package hints
 
 import (
+	"container/list"
 	"context"
 	"fmt"
 	"log/slog"
@@ -26,7 +27,7 @@ const (
 	maxHints = 100
 	// quietTime passes before the same hint is logged again.
 	quietTime = 10 * time.Minute
-	// maxWatched bounds the timers, and each kind of memory about clients.
+	// maxWatched bounds the checks that wait, and each kind of memory about clients.
 	maxWatched = 10_000
 )
 
@@ -41,7 +42,7 @@ type Hint struct {
 	logged time.Time
 }
 
-// subject is what a hint or a timer is about: a client, a group, a topic or a partition.
+// subject is what a hint or a check is about: a client, a group, a topic or a partition.
 type subject struct {
 	kind, name string
 	partition  int32
@@ -55,16 +56,16 @@ type Hints struct {
 
 	arrivals arrivals
 	starts   starts
+	checks   checks
 
 	mu     sync.Mutex
 	given  []Hint // the oldest first
-	timers map[subject]*time.Timer
 	closed bool
 }
 
 // New gives a hint for what has been amiss for that long, and none if the delay is 0.
 func New(brokers *local.Registry, delay time.Duration, logger *slog.Logger) *Hints {
-	return &Hints{brokers: brokers, delay: delay, logger: logger, timers: map[subject]*time.Timer{}}
+	return &Hints{brokers: brokers, delay: delay, logger: logger, checks: checks{bySubject: map[subject]*list.Element{}}}
 }
 
 // Watch has a broker's requests pass by.
@@ -113,33 +114,6 @@ func clientOf(call *wire.Call) client {
 
 func (c client) String() string { return fmt.Sprintf("%q at %s", c.id, c.host) }
 
-// later runs check after the delay, and again for as long as it asks to, unless one is due for that subject already.
-func (h *Hints) later(about subject, check func(local.Brokers) (again bool)) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.timers[about] != nil || len(h.timers) == maxWatched || h.closed {
-		return
-	}
-	h.timers[about] = time.AfterFunc(h.delay, func() {
-		h.mu.Lock()
-		delete(h.timers, about)
-		h.mu.Unlock()
-		h.brokers.With(func(brokers local.Brokers) {
-			if len(brokers) > 0 && check(brokers) {
-				h.later(about, check)
-			}
-		})
-	})
-}
-
-func (h *Hints) cancel(about subject) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if timer := h.timers[about]; timer != nil && timer.Stop() {
-		delete(h.timers, about)
-	}
-}
-
 func (h *Hints) give(about subject, problem, fix string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -175,12 +149,10 @@ func (h *Hints) Clear() {
 	h.given = nil
 }
 
-// Close stops the timers. Nothing is logged afterwards.
+// Close stops the checks. Nothing is logged afterwards.
 func (h *Hints) Close() {
+	h.checks.stop()
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = true
-	for _, timer := range h.timers {
-		timer.Stop()
-	}
 }

@@ -3,10 +3,13 @@ package hints
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/klamm/klamm/internal/local"
 )
 
 func TestOnly100HintsAreGivenAndEachIsLoggedOnceIn10Minutes(t *testing.T) {
@@ -31,7 +34,44 @@ func TestOnly10000SubjectsAreWatched(t *testing.T) {
 	for n := range 10_001 {
 		h.later(subject{name: fmt.Sprint(n)}, nil)
 	}
-	if len(h.timers) != 10_000 {
-		t.Errorf("%d are watched", len(h.timers))
+	if watched := h.checks.queue.Len(); watched != 10_000 {
+		t.Errorf("%d are watched", watched)
 	}
+}
+
+func TestChecksThatAreDueTogetherRunOneAtATime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var brokers local.Registry
+		defer brokers.Add(local.Broker{})()
+		h := New(&brokers, time.Minute, nil)
+		began, ran := time.Now(), make(chan string, 10)
+		watch := func(name string, repeats int) {
+			h.later(subject{name: name}, func(local.Brokers) (again bool) {
+				ran <- fmt.Sprint(name, " ", time.Since(began))
+				time.Sleep(time.Second)
+				repeats--
+				return repeats >= 0
+			})
+		}
+		watch("cancelled", 0)
+		watch("a", 1)
+		watch("b", 0)
+		watch("a", 5)
+		h.cancel(subject{name: "cancelled"})
+		time.Sleep(30 * time.Second)
+		watch("c", 0)
+		time.Sleep(time.Hour)
+		watch("after a rest", 0)
+		time.Sleep(time.Hour)
+		watch("closed", 0)
+		h.Close()
+		time.Sleep(time.Hour)
+		var got []string
+		for len(ran) > 0 {
+			got = append(got, <-ran)
+		}
+		if want := []string{"a 1m0s", "b 1m1s", "c 1m30s", "a 2m1s", "after a rest 1h1m30s"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
 }
