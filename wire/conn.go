@@ -181,16 +181,13 @@ func (c *conn) handle(p prefix) (ticket, Reply, error) {
 	if c.server.hooks.Served != nil {
 		t.arrived = time.Since(c.server.began) // one read of the clock, where time.Now has two
 	}
-	var req kmsg.Request
-	if t.correlationID, req, err = c.decode(c.ctx, p, frame); req == nil {
+	req, err := c.decode(&t, p, frame)
+	if req == nil {
 		return t, Reply{Response: p.api.OtherVersions}, err
 	}
 	bulky := p.api.Bulky != nil && p.api.Bulky(req)
 	if !p.api.Pipelined {
 		c.in.release() // the handler may take long, and has its own copy
-		if p.size >= weighFromBytes {
-			t.held = c.requests.take(p.size + weigh(req))
-		}
 	} else if bulky {
 		t.held = c.requests.take(weigh(req))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -133,6 +134,28 @@ func TestWaitingRequestsAndUnreadResponsesShareOneLimit(t *testing.T) {
 		r.deaf(syncGroup(1, size))
 		r.expectClosed(1, "responses that the client has not read")
 	})
+}
+
+// On real time: a goroutine that waits for a mutex keeps a fake clock from going on.
+func TestNoFurtherRequestIsDecodedWhileALargeOneWaitsToBeCounted(t *testing.T) {
+	r := newRig(t, answer)
+	r.held.mu.Lock() // as while connections are being closed
+	first, second := r.dial(), r.dial()
+	if _, err := first.Write(syncGroup(1, 1<<20)); err != nil {
+		t.Error(err)
+	}
+	second.send(syncGroup(2, 1<<20))
+	deadline := time.Now().Add(time.Minute)
+	for r.budgets.huge.waiting.Load() == 0 && time.Now().Before(deadline) {
+		runtime.Gosched()
+	}
+	if r.budgets.huge.waiting.Load() == 0 {
+		t.Error("both were decoded")
+	}
+	r.held.mu.Unlock()
+	if a, b := <-first.answers, <-second.answers; a != 1 || b != 2 {
+		t.Errorf("the answers are %d and %d", a, b)
+	}
 }
 
 func TestLongClientIDCountsForAsLongAsItIsKept(t *testing.T) {

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"bytes"
-	"context"
 	"encoding/binary"
 	"reflect"
 	"slices"
@@ -74,16 +73,16 @@ func foreignProtocol(first []byte) string {
 }
 
 // decode reads the rest of the header, and the body. The request is nil if its version is not served.
-func (c *conn) decode(ctx context.Context, p prefix, frame []byte) (correlationID int32, req kmsg.Request, err error) {
+func (c *conn) decode(t *ticket, p prefix, frame []byte) (req kmsg.Request, err error) {
 	header := kbin.Reader{Src: frame[prefixBytes:]}
-	correlationID = header.Int32()
+	t.correlationID = header.Int32()
 	if clientID := header.Span(max(int(header.Int16()), 0)); string(clientID) != c.call.ClientID {
 		c.call.ClientID = string(clientID)
 		c.requests.giveBack(c.clientIDBytes)
 		c.clientIDBytes = c.requests.take(len(clientID))
 	}
 	if !p.served() {
-		return correlationID, nil, nil
+		return nil, nil
 	}
 	req = p.api.Key.Request()
 	req.SetVersion(p.version)
@@ -94,34 +93,37 @@ func (c *conn) decode(ctx context.Context, p prefix, frame []byte) (correlationI
 		}
 	}
 	if err = header.Complete(); err == nil {
-		err = c.decodeBody(ctx, p.api, req, header.Src)
+		t.held, err = c.decodeBody(p, req, header.Src)
 	}
 	if err != nil {
-		return 0, nil, faultf("malformed %s v%d request: %v", p.api.Key.Name(), p.version, err)
+		return nil, faultf("malformed %s v%d request: %v", p.api.Key.Name(), p.version, err)
 	}
-	return correlationID, req, nil
+	return req, nil
 }
 
-func (c *conn) decodeBody(ctx context.Context, api *API, req kmsg.Request, body []byte) error {
+// decodeBody returns what it has counted as held.
+func (c *conn) decodeBody(p prefix, req kmsg.Request, body []byte) (held int64, err error) {
 	var taken share
-	var err error
-	if api.Inspect != nil {
-		err = api.Inspect(req, body)
+	if p.api.Inspect != nil {
+		err = p.api.Inspect(req, body)
 	} else if worst := len(body) * decodeFactor; worst > freeDecodeBytes {
-		taken, err = c.server.budgets.forDecode(worst, c.in.share).take(ctx, worst)
+		taken, err = c.server.budgets.forDecode(worst, c.in.share).take(c.ctx, worst)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if !api.Pipelined {
+	if !p.api.Pipelined {
 		body = bytes.Clone(body) // byte fields point into it
 	}
 	// Spare bytes are no error: librdkafka leaves some after a Metadata request.
 	if err = req.ReadFrom(body); err != nil {
 		reflect.ValueOf(req).Elem().SetZero() // lets go of what the inflated counts allocated
 		taken.discard()
-		return err
+		return 0, err
+	}
+	if !p.api.Pipelined && p.size >= weighFromBytes {
+		held = c.requests.take(p.size + weigh(req)) // within the budget, or decoding could outrun the closing of others
 	}
 	taken.giveBack()
-	return nil
+	return held, nil
 }
