@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"regexp"
 	"slices"
 
+	"github.com/klamm/klamm/internal/batch"
 	"github.com/klamm/klamm/internal/disk"
 	"github.com/klamm/klamm/log/internal/checkpoint"
 	"github.com/klamm/klamm/log/internal/epoch"
@@ -71,14 +73,16 @@ func (l *Log) load(folder *disk.Folder, recoveryPoint int64) (*contents, error) 
 	if c.start, _, err = readSmall(l, c, checkpoint.StartFile, checkpoint.DecodeStart); err != nil {
 		return nil, err
 	}
-	if c.epochs.Latest() == epoch.Unknown { // right only for a log that has no batch
-		c.hasEpochs = c.hasEpochs && c.hasManifest && !slices.ContainsFunc(c.manifest.Segments, func(s segment.Summary) bool { return s.Size > 0 })
-	}
 	if err := c.finishSwap(); err != nil {
 		return nil, err
 	}
 	if err := c.measureSegments(); err != nil {
 		return nil, err
+	}
+	if covered, err := c.epochsCoverFirstBatch(); err != nil {
+		return nil, err
+	} else if !covered {
+		c.epochs, c.hasEpochs = epoch.History{}, false
 	}
 	return c, l.loadProducers(c)
 }
@@ -138,6 +142,24 @@ func (c *contents) measureSegments() (err error) {
 		return damage
 	}
 	return nil
+}
+
+// epochsCoverFirstBatch finds the one mistake in that file which reads would not, as they accept an unknown epoch.
+func (c *contents) epochsCoverFirstBatch() (bool, error) {
+	i := slices.IndexFunc(c.manifest.Segments, func(s segment.Summary) bool { return s.Size > 0 })
+	if i < 0 {
+		return c.hasManifest || c.epochs.Latest() != epoch.Unknown, nil
+	}
+	base := c.manifest.Segments[i].Base
+	if c.epochs.At(base) != epoch.Unknown {
+		return true, nil
+	}
+	header := make(batch.Batch, batch.HeaderSize) // a follower of a compacted log may begin with a gap
+	err := c.folder.With(segment.FileName(base, segment.LogSuffix), os.O_RDONLY, func(file disk.File) error {
+		_, err := file.ReadAt(header, 0)
+		return err
+	})
+	return c.epochs.At(header.BaseOffset()) != epoch.Unknown, err
 }
 
 // superseded reports whether the manifest has done away with a segment.

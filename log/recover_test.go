@@ -5,6 +5,7 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/klamm/klamm/internal/disk/disktest"
 	"github.com/klamm/klamm/log/internal/checkpoint"
@@ -164,6 +165,26 @@ func TestSmallFilesAreRebuiltFromTheBatches(t *testing.T) {
 			equal(r.t, "warnings at the next start", len(r.logged.with("WARN")), 0)
 		}
 	}
+}
+
+func TestEpochsThatBeginAfterTheFirstBatchAreRebuilt(t *testing.T) {
+	before := newRig(t, small()).fill(7)
+	clean := before.closed()
+	for _, start := range []string{"1", "8"} { // within the log, and beyond its end
+		fs := clean.Kill()
+		fs.Tamper(folder+epoch.FileName, []byte("0\n1\n0 "+start+"\n"))
+		before.on(fs).holdsAll()
+		equal(t, "file", string(fs.Files()[folder+epoch.FileName]), "0\n1\n0 0\n")
+	}
+}
+
+func TestFollowerThatBeginsWithAGapIsNotScannedAtEachStart(t *testing.T) {
+	r := newRig(t, small())
+	_, err := r.log.Replicate(at(5, 2, plain(3)), time.Now())
+	must(t, err)
+	r = r.on(r.closed())
+	equal(t, "epoch", r.log.EpochAt(5), 2)
+	equal(t, "warnings", len(r.logged.with("WARN")), 0)
 }
 
 func TestEpochReachesTheDiskJustBeforeItsFirstBatch(t *testing.T) {
