@@ -43,7 +43,6 @@ func (m *Member) awaitVacancy(ctx context.Context, self metadata.Broker) (metada
 	if last == nil {
 		return metadata.Incarnation{}, nil
 	}
-	patience := time.After(2 * m.store.Timeout())
 	for first := true; last.Directory != self.Directory; first = false {
 		present, changed, err := m.store.Present(ctx)
 		if err != nil || !slices.Contains(present, last.Incarnation) {
@@ -56,7 +55,7 @@ func (m *Member) awaitVacancy(ctx context.Context, self metadata.Broker) (metada
 		case <-changed:
 		case <-ctx.Done():
 			return last.Incarnation, ctx.Err()
-		case <-patience:
+		case <-time.After(2 * m.store.Timeout()): // anew each time: a restarted ZooKeeper renews a dead broker's session too
 			e, _ := last.Endpoint(last.PeerListener)
 			return last.Incarnation, fmt.Errorf("the broker at %s:%d is running with this id: give each broker its own", e.Host, e.Port)
 		}

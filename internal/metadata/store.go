@@ -28,7 +28,7 @@ type Session interface {
 	// for at least Timeout from the call.
 	Renew(ctx context.Context, run Incarnation) (revision int64, err error)
 	// Present returns the runs that are present at some moment after the call began, and a channel that is closed
-	// once they may be others.
+	// once they may be others, as after a lost connection.
 	Present(ctx context.Context) (runs []Incarnation, changed <-chan struct{}, err error)
 	// Timeout is how long a run stays present when nothing is heard from it.
 	Timeout() time.Duration

@@ -131,9 +131,10 @@ func TestCutConnectionKeepsTheSessionAndItsWatches(t *testing.T) {
 	chroot, proxy := newChroot(), zktest.NewProxy(t, shared)
 	s, other := open(t, proxy.Addr+chroot), open(t, shared+chroot)
 	storetest.Renew(t, s, theRun)
-	id, changed := plain(t, s).SessionID(), s.Changed(0)
+	id, changed, others := plain(t, s).SessionID(), s.Changed(0), storetest.ExpectPresent(t, s, theRun)
 	proxy.Cut()
 	storetest.Await(t, changed, "news of the cut")
+	storetest.Await(t, others, "news that other runs may be present")
 	storetest.ExpectPresent(t, s, theRun)
 	if plain(t, s).SessionID() != id {
 		t.Error("the session is a new one")
