@@ -69,6 +69,13 @@ func (l *Log) Append(b batch.Batch, o AppendOptions) (Appended, error) {
 	return l.appendChecked(b, o)
 }
 
+// Doubt says that the append which ended there was not acknowledged, so that its retry is known for longer.
+func (l *Log) Doubt(end int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.producers.Doubt(min(end, l.end))
+}
+
 // checkLeader is called with l.mu held.
 func (l *Log) checkLeader(leaderEpoch int32) error {
 	if l.appendErr == nil && leaderEpoch < max(l.epochs.Latest(), 0) {

@@ -161,7 +161,7 @@ func (r Receipt) Wait(ctx context.Context) error {
 	if r.Done() {
 		return nil
 	}
-	return p.await(ctx, r.leaderEpoch, func() (bool, error) {
+	err := p.await(ctx, r.leaderEpoch, func() (bool, error) {
 		if r.needsSync {
 			p.tracker.Durable(r.end, time.Now())
 			p.advance()
@@ -172,4 +172,8 @@ func (r Receipt) Wait(ctx context.Context) error {
 		}
 		return safe, nil
 	})
+	if err != nil && !errors.Is(err, kerr.NotLeaderForPartition) { // every replica keeps an old leader's last batches
+		p.log.Doubt(r.end)
+	}
+	return err
 }

@@ -112,6 +112,29 @@ func TestRetryWaitsForTheOriginalToBeCommitted(t *testing.T) {
 	b1.expectLog("a")
 }
 
+func TestBatchThatWasNotAcknowledgedIsKnownAfterLaterOnesPassedItsRetry(t *testing.T) {
+	r, b1, b2, b3 := newRig(t)
+	send := func(sequence int32) (Receipt, error) {
+		return b1.send(batch.Builder{Producer: &batch.Producer{ID: 7, Sequence: sequence}}, string('a'+sequence), true)
+	}
+	first, err := send(0)
+	r.must(err)
+	r.expect(first.Wait(ended()), kerr.RequestTimedOut)
+	for sequence := range int32(7) {
+		receipt, err := send(1 + sequence)
+		r.must(err)
+		b1.replicateTo(b2, b3)
+		r.must(receipt.Wait(ended()))
+	}
+	retry, err := send(0)
+	if r.must(err); retry.BaseOffset != 0 || !retry.Done() {
+		t.Errorf("the retry gets %+v", retry)
+	}
+	_, err = send(1) // acknowledged, and so forgotten as in Kafka
+	r.expect(err, kerr.OutOfOrderSequenceNumber)
+	b1.expectLog("abcdefgh")
+}
+
 func TestNewLeaderTellsNoEndOffsetUntilItCannotBeAnEarlierOne(t *testing.T) {
 	r, b1, b2, b3 := newRig(t)
 	b1.produce("ab")

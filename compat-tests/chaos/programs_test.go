@@ -97,10 +97,12 @@ func (p *programs) around(events []history.Event) []history.Event {
 		switch {
 		case l.Name == "producer_send_success":
 			after = append(after, history.Event{Kind: history.Ack, Topic: plain, ID: l.Value, Partition: l.Partition, Offset: l.Offset})
-			before = append(before, history.Event{Kind: history.Send, Client: "java", Topic: plain, ID: fmt.Sprint(javaPrefix, ".", len(before))})
 		case l.Name == "producer_send_error" && !strings.Contains(l.Message, "closed"): // it may send one after its own close
 			after = append(after, history.Event{Kind: history.Problem, Note: "the Java producer got: " + l.Message})
+		default:
+			continue
 		}
+		before = append(before, history.Event{Kind: history.Send, Client: "java", Topic: plain, ID: fmt.Sprint(javaPrefix, ".", len(before))})
 	}
 	after = append(after, history.Event{Kind: history.Subscribe, Group: "kcat", Topic: transactions})
 	for _, l := range printed(p.reader) {

@@ -105,8 +105,13 @@ var defences = []defence{
 	},
 	{
 		name: "an old leader's last batches are remembered", file: "log/internal/producer/overtaken.go",
-		sound: "if s.batches[0].LastOffset < leaderStart {", broken: "if false {",
+		sound: "if s.batches[0].LastOffset < keepBelow {", broken: "if false {",
 		check: check{dir: "log", test: "TestRetryOfAnOldLeadersLastBatchesIsKnownBehindTheNextLeaders"}, complaint: "sent sequence",
+	},
+	{
+		name: "a batch that was not acknowledged is remembered", file: "replica/append.go",
+		sound: "p.log.Doubt(r.end)", broken: "",
+		check: check{dir: "replica", test: "TestBatchThatWasNotAcknowledgedIsKnownAfterLaterOnesPassedItsRetry"}, complaint: "sent sequence",
 	},
 	{
 		name: "a failed sync is never tried again", file: "log/sync.go",

@@ -10,11 +10,15 @@ import (
 // A producer keeps to five requests in flight on each connection. While those to an old leader are unanswered, it sends
 // later batches to the new one, and so may retry a batch that is no longer among its last five. Kafka refuses that
 // retry, and the client then stalls or writes the records twice. So the last batches of each leader are kept longer.
+// So are those that were stored and not acknowledged: if their retry is refused, later batches pass them too.
 
 // maxOvertaken is enough for three changes of leader while one request is unanswered.
 const maxOvertaken = 3 * remembered
 
-// overtaken returns the batches of earlier leaders that have left the last five, oldest first.
+// Doubt says that batches below end were stored and not acknowledged.
+func (t *Table) Doubt(end int64) { t.doubtedEnd = max(t.doubtedEnd, end) }
+
+// overtaken returns the batches that have left the last five and may yet be retried, oldest first.
 func (s *State) overtaken() []Stored {
 	if s.earlier == nil {
 		return nil
@@ -29,9 +33,9 @@ func (s *State) setOvertaken(batches []Stored) {
 	}
 }
 
-// dropOldest makes room among the last five, for a batch whose leader began at leaderStart.
-func (s *State) dropOldest(leaderStart int64) {
-	if s.batches[0].LastOffset < leaderStart {
+// dropOldest makes room among the last five, and keeps the oldest if it lies below keepBelow.
+func (s *State) dropOldest(keepBelow int64) {
+	if s.batches[0].LastOffset < keepBelow {
 		s.setOvertaken(slices.Concat(s.overtaken(), s.batches[:1]))
 	}
 	copy(s.batches[:], s.batches[1:])

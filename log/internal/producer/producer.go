@@ -107,7 +107,7 @@ type event struct {
 	transactional    bool
 	marker, commit   bool
 	coordinatorEpoch int32
-	leaderStart      int64 // the first offset of its leader epoch
+	keepBelow        int64 // earlier batches may be retried after it: see overtaken
 }
 
 // eventOf needs all of a control batch, and the header of any other.
@@ -142,7 +142,7 @@ func (s *State) apply(e event) {
 		s.TransactionStart = e.firstOffset()
 	}
 	if s.count == remembered {
-		s.dropOldest(e.leaderStart)
+		s.dropOldest(e.keepBelow)
 	}
 	s.batches[s.count] = e.Stored
 	s.count++
@@ -150,8 +150,9 @@ func (s *State) apply(e event) {
 
 // Table holds the producers of one log. The zero value is empty.
 type Table struct {
-	byID map[int64]*State
-	lazy *transactions
+	byID       map[int64]*State
+	lazy       *transactions
+	doubtedEnd int64
 }
 
 // NewTable returns a table of the given producers.
@@ -203,7 +204,7 @@ func (t *Table) Record(b batch.Batch, leaderStart, nowMs int64) (r Recorded) {
 		t.byID[state.ID] = state
 	}
 	start := state.TransactionStart
-	state.LastWrite, e.leaderStart = nowMs, leaderStart
+	state.LastWrite, e.keepBelow = nowMs, max(leaderStart, t.doubtedEnd)
 	state.apply(e)
 	switch {
 	case e.marker:

@@ -84,7 +84,7 @@ func DecodeSnapshot(data []byte) ([]State, error) {
 		state := &states[len(states)-1]
 		if e.LastOffset != None {
 			// Only overtaken batches are written before the last five, so each that is pushed out is kept.
-			state.apply(event{epoch: e.Epoch, leaderStart: e.LastOffset, Stored: Stored{
+			state.apply(event{epoch: e.Epoch, keepBelow: e.LastOffset, Stored: Stored{
 				LastOffset: e.LastOffset, Timestamp: e.Timestamp, LastSequence: e.LastSequence, OffsetDelta: e.OffsetDelta,
 			}})
 		}
