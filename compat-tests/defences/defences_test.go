@@ -41,7 +41,7 @@ var defences = []defence{
 	},
 	{
 		name: "a waiting produce is tied to its leader epoch", file: "replica/append.go",
-		sound: "return p.await(ctx, r.leaderEpoch,", broken: "return p.await(ctx, AnyEpoch,",
+		sound: "err := p.await(ctx, r.leaderEpoch,", broken: "err := p.await(ctx, AnyEpoch,",
 		check: check{dir: "replica", test: "TestAppendIsNotAcknowledgedByALaterEpochsRecords"}, complaint: "want NOT_LEADER",
 	},
 	{
